@@ -1,0 +1,3 @@
+from .adapter import SB3Agent as SB3Agent
+from .off_policy import OffPolicy as OffPolicy
+from .on_policy import OnPolicy as OnPolicy

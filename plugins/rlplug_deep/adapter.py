@@ -1,0 +1,241 @@
+"""The one adapter between a task and an SB3 algorithm."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecNormalize
+
+import rlplug
+from rlplug_deep.inputs import Inputs
+from rlplug_deep.model_state import learned_parameters, model_state, restore_model
+from rlplug_deep.optimizer import LeanAdam
+from rlplug_deep.options import DeepOptions
+from rlplug_deep.outputs import Outputs
+from rlplug_deep.vec_env import Potential, TaskVecEnv
+
+MAX_BUFFER_BYTES = 16 * 2**30
+MAX_WEIGHTS = 200_000_000
+UNDISCOUNTED_STAND_IN = 0.995
+"""With γ = 1, the value of a policy that never ends would fall without limit."""
+_OURS = {"env", "policy", "gamma", "seed", "tensorboard_log", "_init_setup_model"}
+
+
+class SB3Agent(rlplug.Agent):
+    """Set `algorithm` to an SB3 class. The adapter holds a model of it, as `model`."""
+
+    algorithm: ClassVar[Any]
+    policy_suffix: ClassVar[str] = "Policy"
+    needs: ClassVar[tuple[str, ...]] = ("bounded-actions",)
+    engine = "torch"
+    Config: ClassVar[type[rlplug.Config]] = DeepOptions
+
+    def setup(self) -> None:
+        config, task = self.config, self.task
+        self.inputs = Inputs(task.observation_space, config.squares)
+        self.outputs = Outputs(task, continuous=self.acts == "continuous")
+        self._check_size()
+        default_gamma = task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
+        self.gamma = default_gamma if config.train_gamma is None else config.train_gamma
+        self.envs = TaskVecEnv(
+            task, config.n_envs, self.inputs, self.outputs, self.gamma, self.potential()
+        )
+        normalize = config.normalize and self.inputs.has_numbers
+        keys = ["vector"] if isinstance(self.inputs.space, spaces.Dict) else None
+        self.normaliser = VecNormalize(
+            self.envs,
+            norm_obs=normalize,
+            norm_reward=config.normalize_reward,
+            gamma=self.gamma,
+            norm_obs_keys=keys,
+            clip_reward=100.0,
+        )
+        self.progress = 0.0
+        env = self.normaliser if normalize or config.normalize_reward else self.envs
+        with self.torch_settings():
+            self.model = self.build(self.algorithm, env, self.arguments())
+        # SB3's own logger leaves a temporary folder behind.
+        self.model.set_logger(Logger(None, []))
+        if not isinstance(self.outputs.space, spaces.Discrete):
+            self.probabilities = None  # type: ignore[assignment,method-assign]
+
+    def potential(self) -> Potential | None:
+        if not self.config.shaping:
+            return None
+        if (critic := self.task.get(rlplug.Critic)) is None:
+            raise rlplug.InputError(f"shaping needs a critic, and {self.task.name} offers none.")
+        return lambda observations: critic.values(observations, self.task.gamma)
+
+    def arguments(self) -> dict[str, Any]:
+        """The arguments of `algorithm`: each option of the same name, then those in `sb3`."""
+        config, known = self.config, inspect.signature(self.algorithm).parameters
+        for name in config.sb3:
+            if name in _OURS or name in type(config).model_fields:
+                raise rlplug.InputError(
+                    f"sb3 cannot set {name}: rlplug sets it, or has an option for it."
+                )
+            if name not in known:
+                hint = rlplug.near_miss(name, known)
+                raise rlplug.InputError(
+                    f"{self.algorithm.__name__} has no argument {name!r}.{hint}"
+                )
+        arguments = dict(config) | config.sb3
+        arguments |= {
+            "gamma": self.gamma,
+            "seed": int(self.rng.integers(2**31)),
+            # SB3's own progress overshoots 1, and starts a step late.
+            "learning_rate": lambda _: config.learning_rate.at(self.progress),
+            "policy_kwargs": self.policy_arguments() | config.sb3.get("policy_kwargs", {}),
+        }
+        return {name: value for name, value in arguments.items() if name in known}
+
+    def policy_arguments(self) -> dict[str, Any]:
+        activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[self.config.activation]
+        return {
+            "net_arch": list(self.config.net_arch),
+            "activation_fn": activation,
+            "optimizer_class": LeanAdam,
+        }
+
+    def policy_class(self) -> Any:
+        name = self.inputs.policy_kind + self.policy_suffix
+        if name not in self.algorithm.policy_aliases:
+            raise rlplug.InputError(f"{self.algorithm.__name__} has no network for images.")
+        return name
+
+    def build(self, algorithm: Any, env: Any, arguments: dict[str, Any]) -> Any:
+        try:
+            if torch.device(self.config.device).type != "cpu":
+                torch.zeros(1, device=self.config.device)
+        except (AssertionError, ImportError, RuntimeError) as error:
+            raise rlplug.InputError(
+                f"torch cannot use the device {self.config.device!r}: {error}."
+            ) from None
+        return algorithm(self.policy_class(), env, **arguments)
+
+    def stored_steps(self) -> int:
+        """How many observations the algorithm keeps at once."""
+        return int(self.config.n_envs)
+
+    def learn(self, budget: rlplug.Budget) -> None:
+        model = self.model
+        if not self.envs.batch.exact:
+            model._last_obs = None
+        with self.torch_settings():
+            try:
+                self.run_model(budget)
+            except (FloatingPointError, ValueError, RuntimeError):
+                if all(param.isfinite().all() for param in model.policy.parameters()):
+                    raise
+                raise rlplug.RunError(
+                    f"the network diverged: by step {model.num_timesteps:,}, its weights hold nan or inf. "
+                    "Try a smaller learning_rate."
+                ) from None
+        self.report(budget)
+
+    def run_model(self, budget: rlplug.Budget) -> None:
+        self.model.learn(
+            budget.remaining, _Boundary(self, budget), log_interval=None, reset_num_timesteps=False
+        )
+
+    def report(self, budget: rlplug.Budget) -> None:
+        budget.spend(self.model.num_timesteps - budget.spent)
+        self.progress = budget.progress
+
+    def network_input(self, observations: Any) -> Any:
+        return self.normaliser.normalize_obs(self.inputs(observations))
+
+    def tensor(self, observations: Any) -> Any:
+        adapted, device = self.network_input(observations), self.model.device
+        if isinstance(adapted, dict):
+            return {key: torch.as_tensor(part, device=device) for key, part in adapted.items()}
+        return torch.as_tensor(adapted, device=device)
+
+    def best_actions(self, observations: Any) -> rlplug.Array:
+        with self.evaluating():
+            return np.asarray(
+                self.model.policy._predict(self.tensor(observations), deterministic=True)
+                .cpu()
+                .numpy()
+            )
+
+    def probabilities(self, observations: Any) -> rlplug.Floats:
+        return np.asarray(
+            self.best_actions(observations).reshape(-1, 1) == np.arange(self.outputs.space.n),
+            np.float64,
+        )
+
+    def policy(self, rng: np.random.Generator) -> rlplug.Policy:
+        return lambda observations: self.outputs(self.best_actions(observations))
+
+    def state(self) -> rlplug.State:
+        return model_state(self.model)
+
+    def restore(self, state: rlplug.State) -> None:
+        restore_model(self.model, state)
+
+    def parameters(self) -> rlplug.State:
+        return learned_parameters(self.model)
+
+    def export(self, path: Path) -> str:
+        from rlplug_deep.export import export_zip
+
+        return export_zip(self, path)
+
+    @contextmanager
+    def torch_settings(self) -> Iterator[None]:
+        """torch would take every core, and check each distribution's arguments. Both are global."""
+        threads, checks = torch.get_num_threads(), torch.distributions.Distribution._validate_args
+        if threads != self.config.threads:
+            torch.set_num_threads(self.config.threads)
+        torch.distributions.Distribution.set_default_validate_args(False)
+        try:
+            yield
+        finally:
+            torch.distributions.Distribution.set_default_validate_args(checks)
+            if threads != self.config.threads:
+                torch.set_num_threads(threads)
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        if self.model.policy.training:
+            self.model.policy.set_training_mode(False)
+        with self.torch_settings(), torch.no_grad():
+            yield
+
+    def _check_size(self) -> None:
+        space = self.inputs.space
+        parts = space.values() if isinstance(space, spaces.Dict) else [space]
+        step_bytes = sum(math.prod(part.shape) * part.dtype.itemsize for part in parts) + 32
+        if (needed := self.stored_steps() * step_bytes) > MAX_BUFFER_BYTES:
+            raise rlplug.InputError(
+                f"the stored observations would take {needed / 2**30:,.0f} GB, and the limit is "
+                f"{MAX_BUFFER_BYTES // 2**30}. Lower buffer_size, n_steps or n_envs."
+            )
+        widths = [spaces.flatdim(space), *self.config.net_arch, spaces.flatdim(self.outputs.space)]
+        if (weights := sum(a * b for a, b in zip(widths, widths[1:], strict=False))) > MAX_WEIGHTS:
+            raise rlplug.InputError(
+                f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. Lower net_arch."
+            )
+
+
+class _Boundary(BaseCallback):
+    """Reports between rollouts, where no data is half used, so that the host may save there."""
+
+    def __init__(self, agent: SB3Agent, budget: rlplug.Budget) -> None:
+        super().__init__()
+        self._agent, self._budget = agent, budget
+
+    def _on_rollout_start(self) -> None:
+        self._agent.report(self._budget)
+
+    def _on_step(self) -> bool:
+        return True

@@ -1,0 +1,171 @@
+"""Turns any observation into a form that SB3 handles rightly."""
+
+import logging
+import math
+from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+import rlplug
+
+MAX_INPUTS = 1_000_000
+MIN_IMAGE_SIDE = 36
+"""The least that SB3's convolutional network takes. A smaller picture is flattened."""
+
+Place = tuple[Any, ...]
+Space = spaces.Space[Any]
+
+
+def parts_of(space: Space, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """The innermost spaces, with the keys that lead to each."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys: Any = sorted(space.spaces) if isinstance(space, spaces.Dict) else range(len(space))
+        for key in keys:
+            yield from parts_of(space[key], (*place, key))
+    else:
+        yield place, space
+
+
+def categories(space: Any) -> tuple[rlplug.Ints, rlplug.Ints]:
+    """The first value, and the number of values, of each component of a finite space."""
+    if isinstance(space, spaces.Box):
+        low = space.low.astype(np.int64).ravel()
+        return low, space.high.astype(np.int64).ravel() - low + 1
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(size := math.prod(space.shape), np.int64), np.full(size, 2)
+    counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return np.ravel(space.start).astype(np.int64), np.ravel(counts).astype(np.int64)
+
+
+class Inputs:
+    """Categories count from 0, numbers lie in one flat vector, and images have channels first.
+
+    With `squares`, the vector ends with the square of each of its numbers.
+    """
+
+    def __init__(self, space: Space, squares: bool = False) -> None:
+        self.original, self.squares = space, squares
+        parts = _usable_parts(space)
+        self.images = {
+            f"image{n}": part for n, part in enumerate(p for p in parts if _is_image(p[1]))
+        }
+        self.flat = [part for part in parts if not _is_image(part[1])]
+        self.categorical = not self.images and all(_is_category(part) for _, part in self.flat)
+        width = sum(spaces.flatdim(part) for _, part in self.flat)
+        if width > MAX_INPUTS:
+            raise rlplug.InputError(
+                f"a network would have {width:,} inputs for {space}, and the limit is {MAX_INPUTS:,}."
+            )
+        by_key: dict[str, Space] = {
+            key: spaces.Box(0, 255, _channels_first(np.empty((0, *part.shape))).shape[1:], np.uint8)
+            for key, (_, part) in self.images.items()
+        }
+        if self.categorical:
+            counts = np.concatenate([categories(part)[1] for _, part in self.flat])
+            by_key["vector"] = (
+                spaces.MultiDiscrete(counts) if len(counts) > 1 else spaces.Discrete(counts[0])
+            )
+        elif self.flat:
+            by_key["vector"] = spaces.Box(-np.inf, np.inf, (width * (1 + squares),), np.float32)
+        self.space: Any = spaces.Dict(by_key) if len(by_key) > 1 else next(iter(by_key.values()))
+        self.has_numbers = bool(self.flat) and not self.categorical
+        self.policy_kind = "MultiInput" if len(by_key) > 1 else "Cnn" if self.images else "Mlp"
+
+    def __call__(self, batch: Any) -> Any:
+        adapted = {
+            key: _channels_first(reduce(getitem, place, batch))
+            for key, (place, _) in self.images.items()
+        }
+        if self.flat:
+            columns = [
+                self._columns(reduce(getitem, place, batch), part) for place, part in self.flat
+            ]
+            vector = columns[0] if len(columns) == 1 else np.concatenate(columns, axis=1)
+            if self.categorical:
+                vector = vector[:, 0] if vector.shape[1] == 1 else vector
+            elif self.squares:
+                vector = np.concatenate([vector, vector**2], axis=1)
+            adapted["vector"] = vector
+        return adapted if len(adapted) > 1 else next(iter(adapted.values()))
+
+    def explain(self) -> str | None:
+        """How to make the network's input from an observation; None if they are the same."""
+        original, adapted = self.original, self.space
+        same_vector = (
+            isinstance(original, spaces.Box | spaces.MultiBinary)
+            and original.shape == adapted.shape
+        )
+        if original == adapted or same_vector or _is_image(original):
+            return None
+        lines = [f"The network takes {adapted}, made from an observation o of {original}:"]
+        lines += [
+            f"  {key}: {_name(place)}, channels first" for key, (place, _) in self.images.items()
+        ]
+        how = "minus its start" if self.categorical else "one-hot"
+        pieces = [
+            _name(place) + (f" ({how})" if _is_category(part) else "") for place, part in self.flat
+        ]
+        squares = ", then the square of each number" if self.squares and self.has_numbers else ""
+        return "\n".join(
+            [*lines, *[f"  vector: flatten and join {', '.join(pieces)}{squares}"] * bool(pieces)]
+        )
+
+    def _columns(self, values: rlplug.Array, part: Any) -> rlplug.Array:
+        values = values.reshape(len(values), -1)
+        if not _is_category(part):
+            return values.astype(np.float32)
+        starts, counts = categories(part)
+        if self.categorical:
+            return np.asarray(values - starts)
+        one_hot = np.zeros((len(values), counts.sum()), np.float32)
+        np.put_along_axis(one_hot, values - starts + np.cumsum(counts) - counts, 1.0, axis=1)
+        return one_hot
+
+
+def _usable_parts(space: Space) -> list[tuple[Place, Any]]:
+    parts = list(parts_of(space))
+    usable = [
+        p for p in parts if _is_category(p[1]) or isinstance(p[1], spaces.Box | spaces.MultiBinary)
+    ]
+    if not usable:
+        raise rlplug.InputError(
+            f"a network needs observations of a fixed number of numbers, not {space}. "
+            "Wrap the environment so that it gives such."
+        )
+    for place, part in parts:
+        if all(place != kept for kept, _ in usable):
+            logging.getLogger("rlplug").warning(
+                "the network does not see %s: a %s is not a fixed number of numbers.",
+                _name(place),
+                type(part).__name__,
+            )
+    return usable
+
+
+def _name(place: Place) -> str:
+    return "o" + "".join(f"[{key!r}]" for key in place)
+
+
+def _is_category(space: Space) -> bool:
+    return isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+
+
+def _is_image(space: Space) -> bool:
+    if (
+        not isinstance(space, spaces.Box)
+        or space.dtype != np.uint8
+        or len(space.shape) not in (2, 3)
+    ):
+        return False
+    sides = _channels_first(np.empty((0, *space.shape))).shape[2:]
+    return min(sides) >= MIN_IMAGE_SIDE and bool((space.high == 255).all())
+
+
+def _channels_first(images: rlplug.Array) -> rlplug.Array:
+    if images.ndim == 3:
+        return images[:, None]
+    return images.transpose(0, 3, 1, 2) if images.shape[3] < images.shape[1] else images

@@ -1,0 +1,146 @@
+"""Off-policy algorithms of SB3 and sb3-contrib."""
+
+import math
+from typing import Any
+
+import numpy as np
+import sb3_contrib
+import stable_baselines3
+from gymnasium import spaces
+from pydantic import Field
+from stable_baselines3.common.noise import VectorizedActionNoise
+
+import rlplug
+from rlplug_deep.adapter import SB3Agent
+from rlplug_deep.inputs import Inputs
+from rlplug_deep.options import NoiseOptions, OffPolicyOptions
+
+DEFAULT_BUFFER_BYTES = 2**30
+NOISE_MEMORY = {"gaussian": 0.0, "ornstein-uhlenbeck": 0.85}
+"""The correlation of successive draws. The DDPG paper has θ = 0.15."""
+
+
+class OffPolicy(SB3Agent):
+    """The base of algorithms that learn from a replay buffer."""
+
+    Config = OffPolicyOptions
+
+    @classmethod
+    def defaults(cls, task: rlplug.Task) -> dict[str, Any]:
+        inputs = Inputs(task.observation_space)
+        fitting = DEFAULT_BUFFER_BYTES // (
+            1 if inputs.categorical else 8 * spaces.flatdim(inputs.space)
+        )
+        return {"buffer_size": min(cls.Config.model_fields["buffer_size"].default, fitting)}
+
+    def default_steps(self) -> int:
+        return 100_000
+
+    def stored_steps(self) -> int:
+        return int(2 * self.config.buffer_size)
+
+    def arguments(self) -> dict[str, Any]:
+        arguments, config = super().arguments(), self.config
+        if getattr(config, "noise_std", 0):
+            shape = (config.n_envs, *self.outputs.space.shape)
+            arguments["action_noise"] = Noise(shape, config.noise_std, NOISE_MEMORY[config.noise])
+        return arguments
+
+    def learn(self, budget: rlplug.Budget) -> None:
+        # A budget below the warm-up would end with an untrained network.
+        self.model.learning_starts = min(self.config.learning_starts, budget.total // 4)
+        super().learn(budget)
+
+
+class Noise(VectorizedActionNoise):
+    """x ← ρx + σ √(1 − ρ²) ξ, for all copies at once. SB3's own keeps an object for each."""
+
+    def __init__(self, shape: tuple[int, ...], spread: float, memory: float) -> None:
+        self._values, self._memory = np.zeros(shape, np.float32), memory
+        self._kick = spread * math.sqrt(1 - memory**2)
+
+    def __call__(self) -> rlplug.Array:
+        self._values[:] = self._memory * self._values + self._kick * np.random.standard_normal(
+            self._values.shape
+        )
+        return self._values
+
+    def reset(self, indices: Any = None) -> None:
+        """SB3 calls this without indices on starting to learn, where a resumed run must go on."""
+        if indices is not None:
+            self._values[indices] = 0.0
+
+    def state_dict(self) -> rlplug.State:
+        return {"values": self._values}
+
+    def load_state_dict(self, state: rlplug.State) -> None:
+        self._values[:] = state["values"]
+
+
+class DDPG(OffPolicy):
+    """A deterministic actor climbs a learned Q(s, a). Lillicrap et al., 2016."""
+
+    algorithm = stable_baselines3.DDPG
+    acts = "continuous"
+    Config = NoiseOptions
+
+
+class TD3(DDPG):
+    """DDPG with two critics, smoothed targets and a delayed actor. Fujimoto et al., 2018."""
+
+    algorithm = stable_baselines3.TD3  # type: ignore[assignment]
+
+
+class SAC(OffPolicy):
+    """A stochastic actor climbs Q(s, a) plus its own entropy. Haarnoja et al., 2018."""
+
+    algorithm = stable_baselines3.SAC
+    acts = "continuous"
+
+    class Config(NoiseOptions):
+        noise_std: float = Field(0.0, ge=0)
+        """The spread of noise on top of the policy's own."""
+        ent_coef: float | str = "auto_0.1"
+        """The weight of the entropy: a number, or auto_X to tune it from X."""
+
+
+class TQC(SAC):
+    """SAC with quantile critics, whose highest quantiles are dropped. Kuznetsov et al., 2020."""
+
+    algorithm = sb3_contrib.TQC  # type: ignore[assignment]
+
+
+class DQN(OffPolicy):
+    """Q-learning with a network, replay and a target network. Mnih et al., 2015."""
+
+    algorithm = stable_baselines3.DQN
+    acts = "discrete"
+
+    class Config(OffPolicyOptions):
+        target_update_interval: int = Field(16, ge=1)
+        """Steps between moves of the target network."""
+        tau: float = Field(0.05, gt=0, le=1)
+        """How far the target network moves toward the learned one."""
+        exploration_fraction: float = Field(0.3, gt=0, le=1)
+        """The share of the budget over which ε falls from 1."""
+        exploration_final_eps: float = Field(0.05, ge=0, le=1)
+        """Where ε ends."""
+
+    def arguments(self) -> dict[str, Any]:
+        # The target network can move at most once for each step of all copies.
+        return super().arguments() | {
+            "target_update_interval": max(self.config.target_update_interval, self.config.n_envs)
+        }
+
+
+class QRDQN(DQN):
+    """DQN that learns quantiles of the return. Dabney et al., 2018."""
+
+    algorithm = sb3_contrib.QRDQN  # type: ignore[assignment]
+
+    class Config(DQN.Config):
+        n_quantiles: int = Field(16, ge=1, le=1024)
+        """Quantiles for each action."""
+
+    def policy_arguments(self) -> dict[str, Any]:
+        return super().policy_arguments() | {"n_quantiles": self.config.n_quantiles}

@@ -1,0 +1,202 @@
+"""On-policy algorithms of SB3 and sb3-contrib."""
+
+from typing import Any
+
+import numpy as np
+import sb3_contrib
+import stable_baselines3
+import torch
+from gymnasium import spaces
+from pydantic import Field
+
+import rlplug
+from rlplug_deep.adapter import SB3Agent
+from rlplug_deep.options import DeepOptions, OnPolicyOptions, Width
+
+
+class OnPolicy(SB3Agent):
+    """The base of actor-critics that learn from each rollout and then drop it."""
+
+    Config = OnPolicyOptions
+
+    @classmethod
+    def defaults(cls, task: rlplug.Task) -> dict[str, Any]:
+        # Without a bonus, a choice among few actions hardens before the better ones are found.
+        return {"ent_coef": 0.01} if task.n_actions else {}
+
+    def default_steps(self) -> int:
+        return 300_000
+
+    def stored_steps(self) -> int:
+        return int(2 * self.config.n_envs * self.config.n_steps)
+
+    def policy_arguments(self) -> dict[str, Any]:
+        return super().policy_arguments() | {
+            "log_std_init": self.config.log_std_init,
+            "optimizer_kwargs": {"eps": 1e-5},
+        }
+
+    @property
+    def deterministic(self) -> bool:
+        chosen: bool | None = self.config.deterministic
+        return isinstance(self.outputs.space, spaces.Box) if chosen is None else chosen
+
+    def distribution(self, observations: Any, masks: rlplug.Bools | None) -> Any:
+        return self.model.policy.get_distribution(self.tensor(observations))
+
+    def probabilities(self, observations: Any, masks: rlplug.Bools | None = None) -> rlplug.Floats:
+        with self.evaluating():
+            logits = self.distribution(observations, masks).distribution.logits.double()
+        if self.deterministic:
+            return np.asarray(
+                logits.argmax(dim=1, keepdim=True).cpu().numpy() == np.arange(logits.shape[1]),
+                np.float64,
+            )
+        return np.asarray(logits.softmax(dim=1).cpu().numpy())
+
+    def policy(self, rng: np.random.Generator) -> rlplug.Policy:
+        def act(observations: Any, masks: rlplug.Bools | None = None) -> Any:
+            if isinstance(self.outputs.space, spaces.Discrete):
+                return self.outputs(
+                    rlplug.draw_actions(self.probabilities(observations, masks), rng)
+                )
+            with self.evaluating():
+                return self.outputs(self.draw(self.distribution(observations, masks), rng))
+
+        return act
+
+    def draw(self, distribution: Any, rng: np.random.Generator) -> rlplug.Array:
+        if self.deterministic:
+            return np.asarray(distribution.mode().cpu().numpy())
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(rng.integers(2**62)))
+            return np.asarray(distribution.sample().cpu().numpy())
+
+
+class PPO(OnPolicy):
+    """Several epochs on each rollout, with the change of the policy clipped. Schulman et al., 2017."""
+
+    algorithm = stable_baselines3.PPO
+
+    class Config(OnPolicyOptions):
+        batch_size: int = Field(256, ge=2)
+        """Steps in a minibatch."""
+        n_epochs: int = Field(6, ge=1)
+        """Passes over each rollout."""
+        clip_range: float = Field(0.2, gt=0)
+        """How far the ratio of new to old probability may leave 1."""
+
+
+class A2C(OnPolicy):
+    """One step for actor and critic together on each short rollout. Mnih et al., 2016."""
+
+    algorithm = stable_baselines3.A2C
+
+    class Config(OnPolicyOptions):
+        n_steps: int = Field(8, ge=2, le=100_000)
+        """Steps of each copy in a rollout."""
+
+
+class TRPO(OnPolicy):
+    """A natural-gradient step within a bound on the KL divergence. Schulman et al., 2015."""
+
+    algorithm = sb3_contrib.TRPO
+
+    class Config(OnPolicyOptions):
+        batch_size: int = Field(256, ge=2)
+        """Steps in a minibatch of the critic."""
+        target_kl: float = Field(0.01, gt=0)
+        """The bound on the policy's change."""
+
+
+class MaskablePPO(PPO):
+    """PPO that gives illegal actions no probability. Huang and Ontañón, 2020."""
+
+    algorithm = sb3_contrib.MaskablePPO
+    acts = "discrete"
+    uses_masks = True
+
+    def distribution(self, observations: Any, masks: rlplug.Bools | None) -> Any:
+        return self.model.policy.get_distribution(self.tensor(observations), masks)
+
+
+class RecurrentPPO(PPO):
+    """PPO with an LSTM, for tasks whose observation hides part of the state."""
+
+    algorithm = sb3_contrib.RecurrentPPO
+    policy_suffix = "LstmPolicy"
+    # A policy with a memory is no table of probabilities, so it is scored by sampling.
+    probabilities = None  # type: ignore[assignment]
+    remembers = True
+
+    class Config(PPO.Config):
+        lstm_size: int = Field(32, ge=1, le=2048)
+        """The width of the LSTM."""
+        n_steps: int = Field(32, ge=2, le=100_000)
+        """Steps of each copy in a rollout."""
+
+    def default_steps(self) -> int:
+        return 100_000
+
+    def policy_arguments(self) -> dict[str, Any]:
+        return super().policy_arguments() | {"lstm_hidden_size": self.config.lstm_size}
+
+    def policy(self, rng: np.random.Generator) -> rlplug.Policy:
+        network, memory = self.model.policy, None
+
+        def act(observations: Any) -> Any:
+            nonlocal memory
+            count, (layers, _, width) = (
+                rlplug.batch_size(observations),
+                network.lstm_hidden_state_shape,
+            )
+            memory = memory or (torch.zeros(layers, count, width, device=self.model.device),) * 2
+            with self.evaluating():
+                starts = torch.zeros(count, device=self.model.device)
+                distribution, memory = network.get_distribution(
+                    self.tensor(observations), memory, starts
+                )
+                return self.outputs(self.draw(distribution, rng))
+
+        return act
+
+
+class ARS(SB3Agent):
+    """Augmented random search: perturbs the weights, and compares whole episodes. Mania et al., 2018.
+
+    It maximises the undiscounted return within the time limit.
+    """
+
+    algorithm = sb3_contrib.ARS
+
+    class Config(DeepOptions):
+        net_arch: tuple[Width, ...] = Field((), max_length=12)
+        """The width of each hidden layer. With none, the policy is linear."""
+        learning_rate: rlplug.Schedule = rlplug.Schedule("linear:0.1:0.01")
+        """A number, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]."""
+        n_envs: int = Field(1, ge=1, le=1)
+        """ARS plays one episode at a time."""
+        normalize_reward: bool = False
+        """ARS scales its steps by the spread of returns itself."""
+        n_delta: int = Field(8, ge=1, le=1024)
+        """Perturbations in an update. Each is tried with both signs."""
+        delta_std: float = Field(0.2, gt=0)
+        """The perturbations' spread."""
+
+    def default_steps(self) -> int:
+        return 200_000
+
+    def policy_arguments(self) -> dict[str, Any]:
+        arguments = super().policy_arguments()
+        return {name: arguments[name] for name in ("net_arch", "activation_fn")}
+
+    def arguments(self) -> dict[str, Any]:
+        # With all weights zero, a hidden layer could never start to learn.
+        return {"zero_policy": not self.config.net_arch} | super().arguments()
+
+    def run_model(self, budget: rlplug.Budget) -> None:
+        # ARS draws its perturbations before it tells its callback, so it can be saved only between calls.
+        while budget.remaining:
+            self.progress = budget.progress
+            self.model.learn(1, log_interval=None, reset_num_timesteps=False)
+            self.report(budget)

@@ -1,0 +1,84 @@
+"""The options of deep agents. One that has the name of an SB3 argument is passed on as that."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+import rlplug
+
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+class DeepOptions(rlplug.Config):
+    net_arch: tuple[Width, ...] = Field((64, 64), max_length=12)
+    """The width of each hidden layer."""
+    activation: Literal["tanh", "relu"] = "tanh"
+    """The hidden layers' nonlinearity."""
+    learning_rate: rlplug.Schedule = rlplug.Schedule("linear:0.002:0")
+    """A number, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]."""
+    n_envs: int = Field(16, ge=1, le=16_384)
+    """Copies of the environment that step together."""
+    train_gamma: float | None = Field(None, ge=0, le=1)
+    """The discount to learn with: the task's, or 0.995 if that is 1. Scores use the task's."""
+    normalize: bool = True
+    """Standardise numeric observations by their running mean and variance."""
+    normalize_reward: bool = True
+    """Divide rewards by the running spread of returns."""
+    squares: bool = False
+    """Give the network the square of each number too, which suits quadratic costs."""
+    shaping: bool = False
+    """Learn from rewards shaped by the environment's critic. Scores use the real ones."""
+    device: str = "cpu"
+    """The torch device, such as cuda. Small networks are faster on the CPU."""
+    threads: int = Field(1, ge=1, le=256)
+    """CPU threads for torch. More pay only with large networks or images."""
+    sb3: dict[str, Any] = Field(default_factory=dict)
+    """Further arguments of the SB3 class, such as {'max_grad_norm': 1}."""
+
+    @field_validator("learning_rate")
+    @classmethod
+    def _follows_the_budget(cls, schedule: rlplug.Schedule) -> rlplug.Schedule:
+        if schedule.kind == "visits" or not schedule.largest:
+            raise ValueError("it must be a number above 0, or a linear or geometric schedule")
+        return schedule
+
+
+class OnPolicyOptions(DeepOptions):
+    n_steps: int = Field(64, ge=2, le=100_000)
+    """Steps of each copy in a rollout."""
+    gae_lambda: float = Field(0.9, ge=0, le=1)
+    """Trades the advantage's bias (0) against its variance (1)."""
+    ent_coef: float = Field(0.0, ge=0)
+    """The weight of the entropy bonus."""
+    log_std_init: float = Field(-0.7, ge=-10, le=3)
+    """The log of the first spread of continuous actions, where their range is −1 to 1."""
+    deterministic: bool | None = None
+    """Whether the final policy takes the likeliest action. By default, only with continuous ones."""
+
+
+class OffPolicyOptions(DeepOptions):
+    activation: Literal["tanh", "relu"] = "relu"
+    """The hidden layers' nonlinearity."""
+    n_envs: int = Field(8, ge=1, le=16_384)
+    """Copies of the environment that step together."""
+    buffer_size: int = Field(200_000, ge=1)
+    """Transitions kept for replay."""
+    learning_starts: int = Field(2000, ge=0)
+    """Steps of random actions before the first update."""
+    batch_size: int = Field(256, ge=1, le=65_536)
+    """Transitions in an update."""
+    tau: float = Field(0.02, gt=0, le=1)
+    """How far the target network moves toward the learned one."""
+    train_freq: int = Field(1, ge=1)
+    """Steps of each copy between rounds of updates."""
+    gradient_steps: int = Field(2, ge=1)
+    """Updates in a round."""
+    n_steps: int = Field(1, ge=1, le=100)
+    """Rewards that a target sums before it bootstraps."""
+
+
+class NoiseOptions(OffPolicyOptions):
+    noise: Literal["gaussian", "ornstein-uhlenbeck"] = "gaussian"
+    """What is added to actions to explore."""
+    noise_std: float = Field(0.2, ge=0)
+    """The noise's steady spread, where the actions' range is −1 to 1."""

@@ -1,0 +1,183 @@
+"""Runs an algorithm's one statement in two ways: compiled on a model, or on a real environment.
+
+An algorithm is a function `learn(table, memory, s, a, r, s2, terminated, truncated)`. It updates
+the table, and gives the action to take at `s2`, which is not used if the episode is over.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+import rlplug
+from rlplug_tabular.table import KERNEL_OPTIONS, Table, choose, inlined, uniform
+
+Learn = Callable[..., int]
+STATE, ACTION, ELAPSED = range(3)
+CHUNK_SECONDS = 0.05
+"""A kernel cannot be interrupted, so it runs in chunks about this long."""
+
+
+class World(NamedTuple):
+    """A model, and the episode that is under way in it."""
+
+    offsets: rlplug.Ints
+    cumulative: rlplug.Floats
+    next_state: rlplug.Ints
+    reward: rlplug.Floats
+    terminated: rlplug.Bools
+    observation: rlplug.Ints
+    starts: rlplug.Ints
+    starts_cumulative: rlplug.Floats
+    n_actions: int
+    horizon: int
+    bits: rlplug.Array
+    position: rlplug.Ints
+    """STATE, ACTION and ELAPSED. The action is −1 between episodes."""
+
+    @classmethod
+    def of(
+        cls, task: rlplug.Task, model: rlplug.FiniteModel, bits: rlplug.Array, position: rlplug.Ints
+    ) -> "World":
+        outcomes = (
+            model.offsets,
+            model.cumulative,
+            model.next_state,
+            model.reward,
+            model.terminated,
+        )
+        observations = np.ascontiguousarray(task.state_observations(), np.int32)
+        return cls(
+            *outcomes, observations, *model.starts, model.n_actions, task.horizon, bits, position
+        )
+
+
+@inlined
+def draw_row(cumulative: rlplug.Floats, first: int, end: int, bits: rlplug.Array) -> int:
+    """The first row from `first` whose running probability exceeds a uniform draw."""
+    count = end - first
+    if count > 1:
+        draw = uniform(bits)
+        while count > 1:
+            half = count >> 1
+            first += half * (cumulative[first + half - 1] <= draw)
+            count -= half
+    return first
+
+
+def _model_loop(learn: Learn) -> Callable[..., None]:
+    def run(t: Table, memory: Any, w: World, steps: int) -> None:
+        state, a, elapsed = w.position[STATE], w.position[ACTION], w.position[ELAPSED]
+        for _ in range(steps):
+            if a < 0:
+                state, elapsed = (
+                    w.starts[draw_row(w.starts_cumulative, 0, len(w.starts), w.bits)],
+                    0,
+                )
+                a = choose(t, w.observation[state])
+            pair = state * w.n_actions + a
+            row = draw_row(w.cumulative, w.offsets[pair], w.offsets[pair + 1], w.bits)
+            s, state, elapsed = w.observation[state], w.next_state[row], elapsed + 1
+            terminated = w.terminated[row]
+            truncated = elapsed >= w.horizon and not terminated
+            a = learn(t, memory, s, a, w.reward[row], w.observation[state], terminated, truncated)
+            t.clock[0] += 1
+            if terminated or truncated:
+                a = -1
+        w.position[STATE], w.position[ACTION], w.position[ELAPSED] = state, a, elapsed
+
+    return run
+
+
+def _single_step(learn: Learn) -> Callable[..., int]:
+    def step(
+        t: Table, memory: Any, s: int, a: int, r: float, s2: int, terminated: bool, truncated: bool
+    ) -> int:
+        if a < 0:
+            return choose(t, s2)
+        a = learn(t, memory, s, a, r, s2, terminated, truncated)
+        t.clock[0] += 1
+        return a
+
+    return step
+
+
+def run_on_model(agent: Any, world: World, table: Table, budget: rlplug.Budget) -> None:
+    with budget.paused(), budget.interruptible():
+        kernel = compiled(_model_loop, agent.algorithm(), table, agent.memory, world, 0)
+    chunk = 1000
+    while budget.remaining:
+        steps, started = min(chunk, budget.until_due), perf_counter()
+        agent.reserve(steps)
+        kernel(table, agent.memory, world, steps)
+        if steps == chunk:
+            chunk = max(1, int(chunk * min(8, CHUNK_SECONDS / (perf_counter() - started + 1e-9))))
+        budget.spend(steps)
+
+
+def run_on_env(agent: Any, position: rlplug.Ints, table: Table, budget: rlplug.Budget) -> None:
+    with budget.paused(), budget.interruptible():
+        kernel = compiled(
+            _single_step, agent.algorithm(), table, agent.memory, 0, 0, 0.0, 0, False, False
+        )
+    env, masked = agent.task.make_env(), agent.obeys_masks
+    known: dict[bytes, rlplug.Ints] = {}
+
+    def note_mask(s: int) -> None:
+        mask = env.action_masks()
+        if (legal := known.get(key := mask.tobytes())) is None:
+            legal = np.flatnonzero(mask)
+            if len(known) < 4096:
+                known[key] = legal
+        table.n_legal[s], table.legal[s, : len(legal)] = len(legal), legal
+
+    if not env.running:
+        agent.forget_episode()
+    s, a = env.observation, int(position[ACTION])
+    while budget.remaining:
+        # Telling the budget less often than every step is worth a tenth of the speed.
+        steps, taken, deadline = min(budget.until_due, 64), 0, perf_counter() + CHUNK_SECONDS
+        agent.reserve(steps)
+        memory = agent.memory
+        while taken < steps and (not taken or perf_counter() < deadline):
+            if not env.running:
+                s = env.reset()[0]
+                if masked:
+                    note_mask(s)
+                a = kernel(table, memory, 0, -1, 0.0, s, False, False)
+            s2, r, terminated, truncated, _ = env.step(a)
+            if masked:
+                note_mask(s2)
+            s, a, taken = s2, kernel(table, memory, s, a, r, s2, terminated, truncated), taken + 1
+        position[ACTION] = a
+        budget.spend(taken)
+
+
+def compiled(driver: Callable[[Learn], Any], learn: Learn, *arguments: Any) -> Any:
+    """The machine code of `driver(learn)` for arguments like these. It skips numba's dispatch."""
+    return _compile(driver, learn, tuple(map(numba.typeof, arguments)))
+
+
+@cache
+def _compile(driver: Callable[[Learn], Any], learn: Learn, types: tuple[Any, ...]) -> Any:
+    function = driver(learn)
+    # numba notices edits only to a kernel's own file, so the name says which sources it was built from.
+    function.__qualname__ = f"{learn.__name__}{driver.__name__}_{_sources_digest()}"
+    try:
+        kernel = numba.njit(cache=learn.__module__.startswith("rlplug_tabular."), **KERNEL_OPTIONS)(
+            function
+        )
+    except RuntimeError:  # Nowhere is writable.
+        kernel = numba.njit(**KERNEL_OPTIONS)(function)
+    return kernel.compile(types)
+
+
+@cache
+def _sources_digest() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:12]

@@ -1,0 +1,67 @@
+"""Planners: they read the model, and take no steps."""
+
+import numpy as np
+from pydantic import Field
+
+import rlplug
+
+
+class Planner(rlplug.Agent):
+    observes = "discrete"
+    acts = "discrete"
+    needs = ("model",)
+    saved = ("actions", "v")
+
+    def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        model = self.task.get(rlplug.FiniteModel)
+        assert model is not None
+        self.model, self.seen = model, self.task.state_observations()
+        if np.bincount(self.seen).max() > 1:
+            raise rlplug.InputError(
+                f"a planner needs to see the state, and several states of {self.task.name} look alike."
+            )
+        self.actions = np.zeros(self.task.observation_space.n, np.int64)
+        self.v = np.zeros(len(self.actions))
+
+    def default_steps(self) -> int:
+        return 0
+
+    def learn(self, budget: rlplug.Budget) -> None:
+        with budget.paused():
+            no_finite_optimum = rlplug.NoFiniteOptimum  # Imports SciPy, which is not planning.
+        with budget.interruptible():
+            try:
+                solution = self.solve(self.model)
+            except no_finite_optimum:
+                solution = rlplug.backward_induction(self.model, self.task.gamma, self.task.horizon)
+        self.actions[self.seen], self.v[self.seen] = solution.policy, np.nan_to_num(solution.values)
+
+    def probabilities(self, observations: rlplug.Ints) -> rlplug.Floats:
+        return (self.actions[observations, None] == np.arange(self.model.n_actions)) * 1.0
+
+    def policy(self, rng: np.random.Generator) -> rlplug.Policy:
+        return lambda observations: self.actions[observations]
+
+
+class ValueIteration(Planner):
+    """v ← max_a [r + γ P v], until it settles. Sutton & Barto, section 4.4."""
+
+    class Config(rlplug.Config):
+        tolerance: float = Field(1e-10, gt=0)
+        """The error at which it stops, relative to the largest value."""
+
+    def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
+        return rlplug.value_iteration(model, self.task.gamma, self.config.tolerance)
+
+
+class PolicyIteration(Planner):
+    """Solves for the policy's values exactly, and improves it, until no action gains.
+
+    Sutton & Barto, section 4.3.
+    """
+
+    def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
+        return rlplug.policy_iteration(model, self.task.gamma)

@@ -1,0 +1,20 @@
+"""Thin commands over the Python API. Each imports what it needs when it runs."""
+
+import click
+
+from rlplug.cli import browse, runs
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="rlplug")
+def main() -> None:
+    """Reinforcement learning where you know the right answer.
+
+    Start with `rlplug list`, then `rlplug train q-learning gridworld`.
+    """
+
+
+for module in (browse, runs):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            main.add_command(command)

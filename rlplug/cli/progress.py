@@ -1,0 +1,89 @@
+"""The progress display: a bar on a terminal, and a line for each evaluation in a log."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+from rlplug.cli.wording import number, percent, printable
+from rlplug.hookspecs import hookimpl
+from rlplug.registry.discovery import ambient_plugins
+
+LOG_SECONDS = 2.0
+
+
+class Bar:
+    """One line of progress on stderr."""
+
+    def __init__(self, title: str, total: int, done: int = 0) -> None:
+        self._title, self._total, self._logged = printable(title), total, perf_counter()
+        self._live: Any = None
+        if sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            self._live = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.TaskProgressColumn(),
+                progress.TimeRemainingColumn(),
+                progress.TextColumn("{task.fields[status]}", markup=False),
+                console=Console(stderr=True),
+                transient=True,
+                # No thread of its own: runs are forked from this process.
+                auto_refresh=False,
+            )
+            self._task = self._live.add_task(
+                self._title, total=total or None, completed=done, status=""
+            )
+            self._live.start()
+
+    def update(self, done: float, status: str) -> None:
+        if self._live:
+            self._live.update(self._task, completed=done, status=printable(status), refresh=True)
+        elif perf_counter() - self._logged > LOG_SECONDS and self._total:
+            self._logged = perf_counter() + LOG_SECONDS * 4
+            print(
+                f"{self._title}: {min(done / self._total, 1):.0%}  {printable(status)}",
+                file=sys.stderr,
+            )
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+
+
+class RunProgress:
+    def __init__(self) -> None:
+        self._bar: Bar | None = None
+        self._score = ""
+
+    @hookimpl
+    def rlplug_record(self, run: Any, record: Mapping[str, Any]) -> None:
+        if record["event"] == "start":
+            self._bar = Bar(f"{run.spec.agent} on {run.spec.env}", record["total"], record["steps"])
+        elif record["event"] == "evaluation":
+            self._score = _headline(record)
+        if self._bar and record["event"] == "end":
+            self._bar.close()
+        elif self._bar:
+            self._bar.update(record["steps"], f"{record['steps']:,} steps  {self._score}")
+
+
+@contextmanager
+def run_progress() -> Iterator[None]:
+    ambient_plugins.append(display := RunProgress())
+    try:
+        yield
+    finally:
+        ambient_plugins.remove(display)
+
+
+def _headline(scores: Mapping[str, Any]) -> str:
+    if scores["value_rmse"] is not None:
+        return f"error {scores['value_rmse']:.3g}"
+    if scores["gap"] is not None:
+        return f"gap {percent(scores['gap'])}"
+    name = "value" if scores["return"] is None else "return"
+    return f"{name} {number(scores[name])}"

@@ -1,0 +1,169 @@
+"""Results in words and tables, for a terminal."""
+
+import shutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+MAX_ROWS = 60
+"""`solve` lists at most this many states. `--json` has them all."""
+
+
+def table(rows: Sequence[Sequence[Any]], indent: str = "") -> str:
+    """Aligned columns, of which the last wraps."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)][:-1]
+    margin = indent + " " * sum(widths)
+    room = max(shutil.get_terminal_size((120, 24)).columns - len(margin), 40)
+    lines = []
+    for *first, last in cells:
+        wrapped = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False)
+        start = "".join(cell.ljust(width) for cell, width in zip(first, widths, strict=True))
+        lines.append((indent + start + f"\n{margin}".join(wrapped)).rstrip())
+    return "\n".join(lines)
+
+
+def printable(value: Any) -> str:
+    """Users' labels stay text: they cannot move the cursor or break a row."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in str(value))
+
+
+def number(value: float | None, error: float | None = None) -> str:
+    if value is None:
+        return "unknown"
+    return f"{value:.6g}" if error is None else f"{value:.5g} ± {float(f'{error:.2g}'):g}"
+
+
+def percent(value: float | None, error: float | None = None) -> str:
+    if value is None:
+        return "undefined"
+    return f"{value:.2%}" + ("" if error is None else f" ± {error:.2%}")
+
+
+def run_summary(result: Mapping[str, Any]) -> str:
+    from rlplug.runs.result import KEYS
+
+    method = "exact" if result["exact"] else "sampled"
+    cut = (
+        f"; {result['truncated']:.0%} cut at {result['horizon']:,} steps"
+        if result["truncated"]
+        else ""
+    )
+    rows = [
+        (
+            "return",
+            f"{number(result['return'], result['return_se'])}  ({result['episodes']:,} episodes{cut})",
+        )
+    ]
+    if result["value"] is not None:
+        rows.append(
+            (
+                "value",
+                f"{number(result['value'], result['value_se'])}  ({method}, γ = {result['gamma']:g})",
+            )
+        )
+    rows.append(("optimum", number(result["optimum"])))
+    if result["optimum"] is not None:
+        rows.append(("gap", percent(result["gap"], result["gap_se"])))
+    further = [name for name in result if name not in KEYS or name == "value_rmse"]
+    rows += [(name, number(result[name])) for name in further if result[name] is not None]
+    if result["at_horizon"]:
+        rows.append(
+            ("note", f"the policy may never end, so {result['horizon']:,} steps are scored")
+        )
+    if result["horizon_is_cap"] and result["truncated"]:
+        rows.append(
+            (
+                "note",
+                "the environment states no time limit: set one with --env-set max_episode_steps=N",
+            )
+        )
+    if result["resumed_exactly"] is False:
+        rows.append(
+            (
+                "note",
+                "the resume was inexact: the environment offers no state, so a new episode began",
+            )
+        )
+    head = f"{result['agent']} on {result['env']}: {result['steps']:,} steps in {result['train_seconds']:.2f} s"
+    return f"{printable(head)} ({result['engine']})\n{table([*rows, ('run', result['run'])], '  ')}"
+
+
+def solution(result: Mapping[str, Any]) -> str:
+    steps = f", over {result['horizon']:,} steps" if result["horizon"] else ""
+    head = printable(
+        f"{result['env']}: the optimum is {result['optimum']:.8g} at γ = {result['gamma']:g}{steps}"
+    )
+    if result.get("map"):
+        return f"{head}\n\n{result['map']}"
+    if "values" not in result:
+        return head
+    values, rows = result["values"], [("state", "value", "action")]
+    for label, _ in zip(values, range(MAX_ROWS), strict=False):
+        action, value = result["policy"][label], values[label]
+        rows.append(
+            (
+                label,
+                "none" if value is None else f"{value:.8g}",
+                "(end)" if action is None else action,
+            )
+        )
+    rest = (
+        f"\n... and {len(values) - MAX_ROWS:,} more states: see --json"
+        if len(values) > MAX_ROWS
+        else ""
+    )
+    return f"{head}\n\n{table(rows)}{rest}"
+
+
+def listing(result: Mapping[str, Any]) -> str:
+    if "matrix" in result:
+        matrix = result["matrix"]
+        rows = [
+            [agent, *("-" if why else "yes" for why in row.values())]
+            for agent, row in matrix.items()
+        ]
+        return table([["", *next(iter(matrix.values()))], *rows])
+    if "plugins" in result:
+        return table([(p["name"], p["source"], _plugin_state(p)) for p in result["plugins"]])
+    titles = {"agents": "Agents", "envs": "Environments", "studies": "Studies"}
+    return "\n\n".join(
+        f"{titles[kind]}\n"
+        + (table([(row["name"], row["summary"]) for row in rows], "  ") or "  none")
+        for kind, rows in result.items()
+    )
+
+
+def description(result: Mapping[str, Any]) -> str:
+    parts = [f"{result['name']} ({result['kind']})", result["description"] or result["summary"]]
+    skipped = ("name", "kind", "summary", "description", "options")
+    facts = [
+        (
+            name.replace("_", " "),
+            ", ".join(value) if isinstance(value, list | tuple | dict) else value,
+        )
+        for name, value in result.items()
+        if name not in skipped and value not in (None, [], (), {})
+    ]
+    parts.append(table(facts, "  "))
+    if options := [(f"{o['name']}={_typed(o['default'])}", o["help"]) for o in result["options"]]:
+        flag = "--set" if result["kind"] == "agent" else "--env-set"
+        parts.append(f"Options ({flag} NAME=VALUE)\n{table(options, '  ')}")
+    return "\n\n".join(part for part in parts if part)
+
+
+def _typed(value: Any) -> str:
+    return (
+        str(value).lower()
+        if value is None or isinstance(value, bool)
+        else str(value).replace(", ", ",")
+    )
+
+
+def _plugin_state(plugin: Mapping[str, Any]) -> str:
+    if plugin["error"]:
+        return f"BROKEN: {plugin['error']}"
+    names = plugin["provides"]
+    return "ok: " + (
+        f"{len(names)} entries" if len(names) > 8 else ", ".join(names) or "registers nothing"
+    )

@@ -1,0 +1,1 @@
+"""What agents and environments are written against."""

@@ -1,0 +1,107 @@
+"""The base class of agents."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from rlplug.core import config as options
+from rlplug.core.budget import Budget
+from rlplug.core.state import State, capture_attributes, revive_attributes
+from rlplug.core.task import Task
+from rlplug.mdp.arrays import Floats, Ints
+
+Kind = Literal["discrete", "continuous", "any"]
+Policy = Callable[..., Any]
+"""From a batch of observations, and their masks if the agent `uses_masks`, to actions."""
+
+
+class Agent:
+    """Write `setup`, `learn` and `policy`. The rest is optional.
+
+    More methods are looked for. `probabilities(observations)` gives a row of action
+    probabilities for each observation, so that a stochastic policy is scored exactly.
+    `values(observations)` makes the agent a predictor of its own policy's values.
+    `action_values(observations)` are drawn by `rlplug plot`. `export(path)` writes what was learned for other tools.
+    """
+
+    Config: ClassVar[type[options.Config]] = options.Config
+
+    observes: ClassVar[Kind] = "any"
+    """With "discrete", the agent sees Discrete(n), numbered from 0, whatever the finite space."""
+
+    acts: ClassVar[Kind] = "any"
+    """With "discrete", the agent chooses from Discrete(n), numbered from 0, likewise."""
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Any of "model", "optimum", "critic" and "bounded-actions"."""
+
+    uses_masks: ClassVar[bool] = False
+    """If true, policies and `probabilities` get a second argument: masks, or None."""
+
+    saved: ClassVar[tuple[str, ...] | None] = None
+    """The attributes that hold what is learned. By default, all that can be saved."""
+
+    remembers: ClassVar[bool] = False
+    """True if the policy has a memory. It is then sampled, and not probed for being a table."""
+
+    learns: ClassVar[bool] = True
+    """A baseline says False, and `rlplug check` skips the learning problems."""
+
+    engine = "python"
+
+    def __init__(self, task: Task, config: options.Config, seed: int) -> None:
+        self.task = task
+        self.config: Any = config
+        self.rng = np.random.default_rng(seed)
+
+    @classmethod
+    def defaults(cls, task: Task) -> dict[str, Any]:
+        """Settings that derive from the task. They replace those of `Config`, and yield to presets."""
+        return {}
+
+    def setup(self) -> None:
+        """Allocate what the agent learns. Raise `InputError` to refuse the task."""
+
+    def begin(self) -> None:
+        """Read outside inputs. Called after `setup` for a new run, and not for a reopened one."""
+
+    def default_steps(self) -> int:
+        return 100_000
+
+    def learn(self, budget: Budget) -> None:
+        """Train until the budget is spent. Called once, also for a resumed run."""
+
+    def policy(self, rng: np.random.Generator) -> Policy:
+        """A fresh policy. Row i of every batch that it gets belongs to the same episode."""
+        raise NotImplementedError(f"{type(self).__name__} must define policy(self, rng)")
+
+    def metrics(self) -> Mapping[str, float]:
+        """Numbers of the agent's own, to report with each evaluation."""
+        return {}
+
+    def state(self) -> State:
+        """All that is needed to act and to go on learning."""
+        if self.saved is not None:
+            return capture_attributes(self, self.saved)
+        state: State = {}
+        for name in sorted(vars(self).keys() - {"task", "config", "rng"}):
+            with suppress(TypeError):
+                state |= capture_attributes(self, [name])
+        return state
+
+    def restore(self, state: State) -> None:
+        revive_attributes(self, state)
+
+    def parameters(self) -> State:
+        """The part of the state that was learned. Its hash is the run's fingerprint."""
+        return self.state()
+
+
+def draw_actions(probabilities: Floats, rng: np.random.Generator) -> Ints:
+    """An action for each row of probabilities."""
+    cumulative = probabilities.cumsum(axis=1)
+    return np.asarray(
+        (cumulative <= rng.random((len(cumulative), 1)) * cumulative[:, -1:]).sum(axis=1)
+    )

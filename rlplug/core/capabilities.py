@@ -1,0 +1,131 @@
+"""What an environment can offer beyond `reset` and `step`. `FiniteModel` is one more.
+
+Arguments and results are batches, in the environment's own spaces.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+from rlplug.mdp.arrays import Array, Bools, Floats, Ints
+
+Env = gymnasium.Env[Any, Any]
+
+
+class Optimum(ABC):
+    """The right answer of a problem that fits no table."""
+
+    @abstractmethod
+    def value(self, gamma: float) -> float:
+        """The best expected discounted return from the start."""
+
+    @abstractmethod
+    def regret(self, observations: Any, actions: Any, gamma: float) -> Floats:
+        """V*(s) − Q*(s, a). Its discounted sum over an episode estimates the policy's loss."""
+
+
+class Critic(ABC):
+    """An analytic value function: that of always playing a baseline action."""
+
+    exact = True
+    """False if `values` only approximates the baseline's value."""
+
+    @property
+    @abstractmethod
+    def baseline(self) -> Any:
+        """The action that `values` assumes unless it is told another."""
+
+    @abstractmethod
+    def values(self, observations: Any, gamma: float, baseline: Any = None) -> Floats: ...
+
+
+class Dynamics(ABC):
+    """An environment's rule, for many copies at once. States are one array, a row per copy."""
+
+    @abstractmethod
+    def initial(self, count: int, rng: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def step(
+        self, states: Array, actions: Any, rng: np.random.Generator
+    ) -> tuple[Array, Floats, Bools]:
+        """Next states, rewards and terminations. `states` is left as it is."""
+
+    @abstractmethod
+    def observe(self, states: Array) -> Any: ...
+
+    def masks(self, states: Array) -> Bools | None:
+        """The legal actions, if some may not be."""
+        return None
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What a `PolicyPicture` shows. The arrays have a row per state of the model, if there is one."""
+
+    gamma: float
+    act: Callable[[Any], Any]
+    """From a batch of observations to the policy's actions."""
+    probabilities: Floats | None = None
+    values: Floats | None = None
+    """A predictor's estimates, else the exact values of the policy."""
+    action_values: Floats | None = None
+    """The agent's own estimates if it has any, else the exact ones of the policy."""
+
+
+class PolicyPicture(ABC):
+    """Shows a policy in the problem's own terms."""
+
+    @abstractmethod
+    def draw(self, figure: Any, learned: Learned) -> None:
+        """Fill a Matplotlib figure or subfigure."""
+
+    def text(self, values: Floats, policy: Ints) -> str | None:
+        """A value and an action for each state of the model, laid out for a terminal."""
+        return None
+
+
+@dataclass(frozen=True)
+class SavedAttributes:
+    """The attributes of the unwrapped environment that, with `np_random`, are its whole state."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class DrawnOptions:
+    """Options that fix what the constructor draws at random, so that all copies are one problem."""
+
+    options: Mapping[str, Any]
+
+
+def plain(env: Env) -> Env | None:
+    """The unwrapped environment, or None if a wrapper may change what it does."""
+    while isinstance(env, gymnasium.Wrapper):
+        if type(env) not in (OrderEnforcing, PassiveEnvChecker, TimeLimit):
+            return None
+        env = env.env
+    return env
+
+
+def offered_by(env: Env, kind: type) -> Any:
+    """What the environment offers of itself, through `rlplug_capability(kind)` or `saved`.
+
+    A subclass with its own `step` or `reset` is another problem than the one its parent describes.
+    """
+    inner = plain(env)
+    name = "saved" if kind is SavedAttributes else "rlplug_capability"
+    for owner in type(inner).__mro__:
+        if name in vars(owner):
+            offer = getattr(inner, name)
+            if kind is SavedAttributes:
+                return SavedAttributes(offer) if isinstance(offer, tuple) else None
+            return offer(kind)
+        if "step" in vars(owner) or "reset" in vars(owner):
+            break
+    return None

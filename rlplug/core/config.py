@@ -1,0 +1,75 @@
+"""Options, declared once: validation, help and docs derive from the declaration."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rlplug.core.values import Typed, parse_count, parse_value
+from rlplug.errors import InputError, unknown_option
+
+
+class Config(BaseModel):
+    """The options of an agent or environment. A field's docstring is its help."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        validate_default=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def checked(cls, settings: Mapping[str, Any], owner: str) -> Self:
+        """The options with `settings` applied, or an error that says what `owner` accepts."""
+        values = {}
+        for name, value in settings.items():
+            if name not in cls.model_fields:
+                raise unknown_option(owner, name, cls.model_fields)
+            values[name] = _as_declared(value, cls.model_fields[name].annotation)
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            faults: dict[str, str] = {}
+            for fault in error.errors():
+                reason = (
+                    fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+                )
+                name = str(fault["loc"][0]) if fault["loc"] else ""
+                subject = f"{name}={settings[name]} is not valid: " if name in settings else ""
+                if fault["type"] == "missing":
+                    reason = f"the option {name} must be given"
+                faults.setdefault(name, f"{owner}: {subject}{reason.rstrip('.')}.")
+            raise InputError("\n".join(faults.values())) from None
+
+    @classmethod
+    def options(cls) -> list[dict[str, Any]]:
+        """The name, default and help of each option."""
+        from pydantic_core import to_jsonable_python
+
+        return [
+            {
+                "name": name,
+                "default": None
+                if field.is_required()
+                else to_jsonable_python(field.get_default(call_default_factory=True), fallback=str),
+                "help": " ".join((field.description or "").split()),
+            }
+            for name, field in cls.model_fields.items()
+        ]
+
+
+def _as_declared(value: Any, annotation: Any) -> Any:
+    if isinstance(value, Typed) and annotation in (str, str | None):
+        return str(value)
+    value = parse_value(value)
+    if isinstance(value, str) and annotation in (int, int | None):
+        with suppress(InputError):
+            return parse_count(value)
+    if annotation == tuple[int, ...] and isinstance(value, int):
+        return (value,)
+    return value

@@ -1,0 +1,184 @@
+"""Gymnasium environments that follow from a `Dynamics` or a `FiniteModel`."""
+
+from bisect import bisect_right
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rlplug.core.capabilities import Dynamics
+from rlplug.core.codec import Codec
+from rlplug.core.spaces import each, stack, take
+from rlplug.core.task import DEFAULT_HORIZON, observations_of
+from rlplug.errors import InputError
+from rlplug.mdp.arrays import Array, Bools, Floats
+from rlplug.mdp.model import FiniteModel, check_discount
+
+
+class DynamicsEnv(gymnasium.Env[Any, Any]):
+    """A single copy of `dynamics`. A subclass draws `state` in `picture` and `text`."""
+
+    metadata: dict[str, Any] = {"render_modes": [], "render_fps": 4}  # noqa: RUF012
+    saved: tuple[str, ...] = ("state",)
+
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        gamma: float,
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode is not None and render_mode not in self.metadata["render_modes"]:
+            modes = ", ".join(self.metadata["render_modes"]) or "none"
+            raise InputError(f"there is no render mode {render_mode!r}. The modes: {modes}.")
+        self.dynamics, self.render_mode = dynamics, render_mode
+        self.observation_space, self.action_space = observation_space, action_space
+        self.metadata = {**self.metadata, "gamma": check_discount(gamma)}
+        self.state: Any = None
+        self.last_step: tuple[Any, float] | None = None
+        """The latest action and its reward, for drawing."""
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.state, self.last_step = self.dynamics.initial(1, self.np_random)[0], None
+        return self._observe()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        states, rewards, terminated = self.dynamics.step(
+            self.state[None], stack([action]), self.np_random
+        )
+        self.state, self.last_step = states[0], (action, float(rewards[0]))
+        observation, info = self._observe()
+        return observation, float(rewards[0]), bool(terminated[0]), False, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        return self.text() if self.render_mode == "ansi" else self.picture()
+
+    def text(self) -> str:
+        raise NotImplementedError
+
+    def picture(self) -> Array:
+        raise NotImplementedError
+
+    def rlplug_capability(self, kind: type) -> Any:
+        return self.dynamics if kind is Dynamics else None
+
+    def _observe(self) -> tuple[Any, dict[str, Any]]:
+        masks = self.dynamics.masks(self.state[None])
+        info = {} if masks is None else {"action_mask": masks[0].astype(np.int8)}
+        return each(lambda batch: batch[0].copy(), self.dynamics.observe(self.state[None])), info
+
+
+class ModelDynamics(Dynamics):
+    """Samples a model. States are its state numbers."""
+
+    def __init__(
+        self,
+        model: FiniteModel,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+    ) -> None:
+        self.model = model
+        self.observations = observations_of(model, observation_space)
+        actions = Codec.of(action_space)
+        assert actions is not None
+        self.actions = actions
+        self.masked = not model.mask.all()
+        self._halvings = int(np.diff(model.offsets).max() - 1).bit_length()
+
+    def initial(self, count: int, rng: np.random.Generator) -> Array:
+        states, cumulative = self.model.starts
+        return states[np.searchsorted(cumulative, rng.random(count), side="right")]
+
+    def step(
+        self, states: Array, actions: Any, rng: np.random.Generator
+    ) -> tuple[Array, Floats, Bools]:
+        model = self.model
+        pairs = states * model.n_actions + self.actions.encode_batch(actions)
+        low, high, draws = (
+            model.offsets[pairs],
+            model.offsets[pairs + 1] - 1,
+            rng.random(len(pairs)),
+        )
+        for _ in range(self._halvings):
+            middle = (low + high) // 2
+            below = draws < model.cumulative[middle]
+            low, high = np.where(below, low, middle + 1), np.where(below, middle, high)
+        return model.next_state[low], model.reward[low], model.terminated[low]
+
+    def observe(self, states: Array) -> Any:
+        return take(self.observations, states)
+
+    def masks(self, states: Array) -> Bools | None:
+        return self.model.mask[states] if self.masked else None
+
+
+class ModelEnv(DynamicsEnv):
+    """A `FiniteModel` as a Gymnasium environment. It does not truncate by itself."""
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+    dynamics: ModelDynamics
+
+    def __init__(
+        self,
+        model: FiniteModel,
+        gamma: float = 0.99,
+        render_mode: str | None = None,
+        *,
+        observation_space: spaces.Space[Any] | None = None,
+        max_episode_steps: int | None = None,
+    ) -> None:
+        if observation_space is None:
+            observation_space = _space_of(model)
+        actions: spaces.Space[Any] = spaces.Discrete(model.n_actions)
+        dynamics = ModelDynamics(model, observation_space, actions)
+        super().__init__(dynamics, observation_space, actions, gamma, render_mode)
+        self.model = model
+        self.metadata["max_episode_steps"] = max_episode_steps or _ample_horizon(model)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        model = self.model
+        pair = int(self.state) * model.n_actions + self.dynamics.actions.encode(action)
+        first, end = model.offsets[pair : pair + 2].tolist()
+        row = bisect_right(model.cumulative, self.np_random.random(), first, end - 1)
+        self.state, self.last_step = model.next_state[row], (action, float(model.reward[row]))
+        observation, info = self._observe()
+        return observation, float(model.reward[row]), bool(model.terminated[row]), False, info
+
+    def action_masks(self) -> Bools:
+        return np.array(self.model.mask[self.state])
+
+    def text(self) -> str:
+        return f"{self.model.state_label(self.state)}\n"
+
+    def rlplug_capability(self, kind: type) -> Any:
+        return self.model if kind is FiniteModel else super().rlplug_capability(kind)
+
+    def _observe(self) -> tuple[Any, dict[str, Any]]:
+        observations = self.dynamics.observations
+        info = {"action_mask": self.action_masks().view(np.int8)} if self.dynamics.masked else {}
+        if isinstance(self.observation_space, spaces.Discrete):
+            return int(observations[self.state]), info
+        return each(np.copy, take(observations, self.state)), info
+
+
+def _space_of(model: FiniteModel) -> spaces.Space[Any]:
+    if model.observations is None:
+        return spaces.Discrete(model.n_states)
+    seen = np.asarray(model.observations)
+    if seen.ndim == 1 and seen.dtype.kind in "iu":
+        return spaces.Discrete(int(np.ptp(seen)) + 1, start=int(seen.min()))
+    return spaces.Box(seen.min(), seen.max(), seen.shape[1:], seen.dtype.type)
+
+
+def _ample_horizon(model: FiniteModel) -> int:
+    """Ten times the way to the farthest state, so that the limit hides no part of the problem."""
+    if 10 * model.n_states <= DEFAULT_HORIZON:
+        return DEFAULT_HORIZON
+    return max(DEFAULT_HORIZON, 10 * model.depth)

@@ -1,0 +1,38 @@
+"""Finds out which actions are legal, however an environment says it."""
+
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlplug.core.capabilities import Env
+from rlplug.mdp.arrays import Bools
+
+if TYPE_CHECKING:
+    from rlplug.core.task import Task
+
+
+def stated_mask(env: Env, info: dict[str, Any]) -> Any:
+    """Gymnasium's `info["action_mask"]`, else sb3-contrib's `action_masks()`, else None."""
+    if "action_mask" in info:
+        return info["action_mask"]
+    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
+
+
+def read_mask(task: "Task", env: Env, observation: Any, info: dict[str, Any]) -> Bools:
+    """A truth value for each action, in the codec's order. A model's mask overrules the env's."""
+    if (table := task.raw.mask_table) is not None:
+        codec, masks = table
+        return np.array(masks[codec.encode(observation)])
+    stated, space, count = stated_mask(env, info), task.raw.action_space, task.n_actions
+    if stated is None:
+        return np.ones(count, bool)
+    mask = np.hstack(stated).astype(bool) if isinstance(stated, tuple) else np.array(stated, bool)
+    if isinstance(space, spaces.MultiDiscrete) and mask.shape == (space.nvec.sum(),):
+        parts = np.split(mask, np.cumsum(space.nvec.ravel())[:-1])
+        mask = reduce(np.logical_and.outer, reversed(parts)).ravel()
+    if mask.shape != (count,):
+        raise ValueError(f"its shape is {mask.shape}, and there are {count} actions")
+    # Environments often leave a last state with no legal action.
+    return mask if mask.any() else np.ones(count, bool)

@@ -1,0 +1,161 @@
+"""One copy of a task's environment: seeded, limited in time, checked, in the agent's terms."""
+
+from dataclasses import dataclass
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from rlplug.core.capabilities import SavedAttributes
+from rlplug.core.masks import read_mask
+from rlplug.core.spaces import checker, show
+from rlplug.core.state import (
+    State,
+    capture,
+    capture_attributes,
+    revive,
+    revive_attributes,
+    seeded_globals,
+)
+from rlplug.errors import RunError, describe
+from rlplug.mdp.arrays import Bools
+
+if TYPE_CHECKING:
+    from rlplug.core.task import Task
+
+
+@dataclass
+class Clock:
+    """Counts the steps of all copies that serve one purpose, so that a fault can name its step."""
+
+    purpose: str
+    steps: int = 0
+
+    def fault(self, env: str, event: str) -> RunError:
+        return RunError(f"at step {self.steps:,} of {self.purpose}, {env} {event}.")
+
+
+class SingleEnv(gymnasium.Env[Any, Any]):
+    """Observations are copies, so an environment may reuse its array. Masks follow `action_masks`."""
+
+    def __init__(
+        self, task: "Task", seed: int, clock: Clock, render_mode: str | None = None
+    ) -> None:
+        self.env = task.build(render_mode)
+        self.observation_space = task.observation_space
+        self.action_space = task.action_space
+        self.observation: Any = None
+        self.running = False
+        self.gave_up = False
+        """Whether the environment itself truncated the last step, rather than the time limit."""
+        self.elapsed = 0
+        self.exact = True
+        """False once a resumed run could not go on from the very state that it had."""
+        self._task, self._clock, self._horizon = task, clock, task.horizon
+        self._seed: int | None = seed
+        self._restored_at = -1
+        self._raw: Any = None
+        self._info: dict[str, Any] = {}
+        self._mask: Bools | None = None
+        codec = task.observation_codec
+        self._observe = codec.encode if codec else checker(task.observation_space)
+        self._decode = task.action_codec.decode if task.action_codec else None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if self.running and self._restored_at == self._clock.steps:
+            self.exact = False
+        seed, self._seed = self._seed if seed is None else int(seed), None
+        try:
+            self._raw, self._info = self.env.reset(
+                seed=seed, **({"options": options} if options else {})
+            )
+        except Exception as error:
+            raise self._fault(f"raised {describe(error)} in reset") from error
+        self.running, self.elapsed, self._mask = True, 0, None
+        try:
+            self.observation = self._observe(self._raw)
+        except Exception as error:
+            raise self._bad_observation(error) from None
+        return self.observation, self._info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._clock.steps += 1
+        self.elapsed += 1
+        if self._decode:
+            try:
+                action = self._decode(action)
+            except (TypeError, ValueError):
+                raise self._fault(f"was sent {show(action)}, outside {self.action_space}") from None
+        try:
+            outcome = self.env.step(action)
+        except Exception as error:
+            raise self._fault(f"raised {describe(error)}") from error
+        try:
+            self._raw, reward, terminated, gave_up, self._info = outcome
+            terminated, self.gave_up = bool(terminated), bool(gave_up)
+        except (TypeError, ValueError):
+            form = "(observation, reward, terminated, truncated, info)"
+            raise self._fault(f"returned {show(outcome)} instead of {form}") from None
+        try:
+            number = float(reward)
+        except (TypeError, ValueError):
+            number = float("nan")
+        if not isfinite(number):
+            raise self._fault(f"returned the reward {show(reward)}, which is not a finite number")
+        try:
+            self.observation = self._observe(self._raw)
+        except Exception as error:
+            raise self._bad_observation(error) from None
+        truncated = not terminated and (self.gave_up or self.elapsed >= self._horizon)
+        self.running, self._mask = not (terminated or truncated), None
+        return self.observation, number, terminated, truncated, self._info
+
+    def action_masks(self) -> Bools | None:
+        """Which actions are legal now, or None if the task has no masks."""
+        if self._mask is None and self._task.masked:
+            try:
+                self._mask = read_mask(self._task, self.env, self._raw, self._info)
+            except ValueError as error:
+                raise self._fault(f"gave a mask that does not fit: {error}") from None
+        return self._mask
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+    def state(self) -> State:
+        inner, saved = self.env.unwrapped, self._task.get(SavedAttributes)
+        state = {"seed": self._seed, "generator": capture(inner.np_random), "attributes": None}
+        if saved and self._seed is None:
+            state["attributes"] = capture_attributes(inner, saved.names)
+            state["own"] = capture(
+                [self.observation, self.running, self.elapsed, self.action_masks()]
+            )
+        return state
+
+    def restore(self, state: State) -> None:
+        if state["seed"] is not None:
+            self._seed, self.running = state["seed"], False
+            return
+        inner = self.env.unwrapped
+        self._restored_at = -1
+        with seeded_globals(0):
+            self.reset(seed=0)
+        revive(state["generator"], inner.np_random)
+        if state["attributes"] is None:
+            self.exact = self.running = False
+        else:
+            revive_attributes(inner, state["attributes"])
+            self.observation, self.running, self.elapsed, self._mask = revive(state["own"])
+            self._restored_at = self._clock.steps
+
+    def _fault(self, event: str) -> RunError:
+        return self._clock.fault(self._task.name, event)
+
+    def _bad_observation(self, error: Exception) -> RunError:
+        space = show(self._task.raw.observation_space)
+        return self._fault(f"returned the observation {show(self._raw)} for {space}: {error}")

@@ -1,0 +1,95 @@
+"""Elements of Gymnasium spaces, one at a time and in batches.
+
+A batch is an array whose first axis counts the elements, or a tuple or dict of batches.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+AS_GOOD_AS_INFINITE = 1e15
+"""Environments write the largest float or integer where they mean no bound."""
+
+
+def is_bounded(space: spaces.Box) -> bool:
+    bounds = np.abs(np.array([space.low, space.high], float))
+    return space.is_bounded() and bool((bounds < AS_GOOD_AS_INFINITE).all())
+
+
+def leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            yield from leaves(part)
+    else:
+        yield space
+
+
+def each(function: Callable[..., Any], batch: Any, *others: Any) -> Any:
+    """Apply `function` to the corresponding arrays of batches of one structure."""
+    if isinstance(batch, Mapping):
+        return {key: each(function, part, *(o[key] for o in others)) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(each(function, *parts) for parts in zip(batch, *others, strict=True))
+    return function(batch, *others)
+
+
+def take(batch: Any, rows: Any) -> Any:
+    return each(lambda array: array[rows], batch)
+
+
+def stack(elements: Sequence[Any]) -> Any:
+    return each(lambda *parts: np.array(parts), *elements)
+
+
+def batch_size(batch: Any) -> int:
+    while isinstance(batch, Mapping | tuple):
+        batch = next(iter(batch.values() if isinstance(batch, Mapping) else batch))
+    return len(batch)
+
+
+def checker(space: spaces.Space[Any]) -> Callable[[Any], Any]:
+    """A function that copies an element, and raises ValueError if it is misshapen or not finite.
+
+    A Box's bounds are not enforced: many working environments overstep them a little.
+    """
+    if isinstance(space, spaces.Dict):
+        by_key = {key: checker(part) for key, part in space.items()}
+        return lambda element: {key: check(element[key]) for key, check in by_key.items()}
+    if isinstance(space, spaces.Tuple):
+        checks = [checker(part) for part in space]
+        return lambda element: tuple(c(part) for c, part in zip(checks, element, strict=True))
+    if isinstance(space, spaces.Discrete):
+        low, high = int(space.start), int(space.start + space.n)
+
+        def check_number(element: Any) -> int:
+            number = int(element)
+            if number != element or not low <= number < high:
+                raise ValueError("it is outside the space")
+            return number
+
+        return check_number
+    if not isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary):
+        return copy.deepcopy
+    shape, dtype, counted = space.shape, space.dtype, not isinstance(space, spaces.Box)
+
+    def check_array(element: Any) -> Any:
+        given = np.asarray(element)
+        if given.shape != shape:
+            raise ValueError(f"its shape is {given.shape}, not {shape}")
+        if given.dtype.kind == "f" and not np.isfinite(given).all():
+            raise ValueError("it is not finite")
+        array = given.astype(dtype)
+        if counted and array not in space:
+            raise ValueError("it is outside the space")
+        return array
+
+    return check_array
+
+
+def show(value: Any) -> str:
+    """A space or an element on one short line."""
+    text = " ".join(str(value).split())
+    return text if len(text) <= 120 else text[:117] + "..."

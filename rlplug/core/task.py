@@ -1,0 +1,181 @@
+"""An environment together with the objective that is scored on it."""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium import spaces
+
+from rlplug.core.batch import Batch, DynamicsBatch, LoopBatch
+from rlplug.core.capabilities import Dynamics, Env, offered_by
+from rlplug.core.codec import Codec
+from rlplug.core.masks import stated_mask
+from rlplug.core.single_env import Clock, SingleEnv
+from rlplug.core.state import child_seed
+from rlplug.core.training_envs import TrainingEnvs
+from rlplug.errors import InputError, describe
+from rlplug.mdp.arrays import Bools
+from rlplug.mdp.model import FiniteModel, check_discount
+
+T = TypeVar("T")
+
+DEFAULT_GAMMA = 0.99
+DEFAULT_HORIZON = 1000
+MAX_TABLE = 100_000_000
+"""The most pairs of observation and action that a table may hold."""
+
+
+class Task:
+    """Spaces, discount, time limit and masks; fresh seeded environments; capabilities.
+
+    `build(render_mode)` makes the environment without a time limit: the task applies its own.
+    An environment may state `gamma` and `max_episode_steps` in its `metadata`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        build: Callable[[str | None], Env],
+        *,
+        env: Env | None = None,
+        gamma: float | None = None,
+        horizon: int | None = None,
+        registered_horizon: int | None = None,
+        seed: int = 0,
+        ask: Callable[[Env, type], Any] = offered_by,
+    ) -> None:
+        self.name, self.build, self._ask = name, build, ask
+        self.env = build(None) if env is None else env
+        """A copy to look at. Agents step those from `make_env` and `make_batch`."""
+        self.raw = self
+        """The task in the environment's own spaces."""
+        self.observation_space: Any = self.env.observation_space
+        self.action_space: Any = self.env.action_space
+        self.observation_codec: Codec | None = None
+        self.action_codec: Codec | None = None
+        metadata = self.env.metadata
+        self.gamma = check_discount(
+            metadata.get("gamma", DEFAULT_GAMMA) if gamma is None else gamma
+        )
+        stated = horizon or metadata.get("max_episode_steps") or registered_horizon
+        self.horizon = int(stated or DEFAULT_HORIZON)
+        self.capped = not stated
+        """Whether the time limit is only there so that nothing hangs."""
+        self.training = TrainingEnvs(child_seed(seed, "envs"))
+        self._capabilities: dict[type, Any] = {}
+
+    def get(self, kind: type[T]) -> T | None:
+        """The capability `kind`, if the environment or a plugin offers it."""
+        if kind not in self._capabilities:
+            self._capabilities[kind] = self._ask(self.env, kind)
+            if kind is FiniteModel and self._capabilities[kind] is not None:
+                self.raw._check_model(self._capabilities[kind])
+        found: T | None = self._capabilities[kind]
+        return found
+
+    def make_env(self, seed: int | None = None) -> SingleEnv:
+        """A fresh environment. Without a seed it is for training, and checkpoints hold its state."""
+        if seed is None:
+            return self.training.add(lambda seed, clock: SingleEnv(self, seed, clock))
+        return SingleEnv(self, seed, Clock("evaluation"))
+
+    def make_batch(self, size: int, seed: int | None = None) -> Batch:
+        """`size` fresh environments that step together; otherwise as `make_env`."""
+
+        def make(seed: int, clock: Clock) -> Batch:
+            if dynamics := self.get(Dynamics):
+                return DynamicsBatch(self, dynamics, size, seed, clock)
+            return LoopBatch(self, size, seed, clock)
+
+        return self.training.add(make) if seed is None else make(seed, Clock("evaluation"))
+
+    def numbered(self, observations: bool, actions: bool, bins: int | None = None) -> "Task":
+        """The same task with the chosen spaces replaced by Discrete(n), numbered from 0."""
+        task = copy.copy(self.raw)
+        if observations and (codec := Codec.of(task.observation_space, bins)):
+            task.observation_codec, task.observation_space = codec, spaces.Discrete(codec.size)
+        if actions and (codec := Codec.of(task.action_space, bins, ends=True)):
+            task.action_codec, task.action_space = codec, spaces.Discrete(codec.size)
+        return task
+
+    def encode(self, observations: Any) -> Any:
+        """A batch of the environment's observations, as the agent sees them."""
+        codec = self.observation_codec
+        return codec.encode_batch(observations) if codec else observations
+
+    def decode(self, actions: Any) -> Any:
+        """A batch of the agent's actions, as the environment takes them."""
+        return self.action_codec.decode_batch(actions) if self.action_codec else actions
+
+    @property
+    def n_observations(self) -> int:
+        """How many observations there are; 0 if they are not finite."""
+        codec = Codec.of(self.observation_space)
+        return codec.size if codec else 0
+
+    @cached_property
+    def n_actions(self) -> int:
+        """How many actions there are; 0 if they are not finite."""
+        codec = Codec.of(self.raw.action_space)
+        return codec.size if codec else 0
+
+    def state_observations(self) -> Any:
+        """The batch with the observation of each state of the model."""
+        model = self.get(FiniteModel)
+        assert model is not None
+        return self.encode(observations_of(model, self.raw.observation_space))
+
+    @cached_property
+    def masked(self) -> bool:
+        """Whether some actions are sometimes illegal."""
+        if self.raw is not self:
+            return self.raw.masked
+        if not 0 < self.n_actions <= MAX_TABLE:
+            return False
+        if model := self.get(FiniteModel):
+            return not model.mask.all()
+        return stated_mask(self.env, self.first_reset()[1]) is not None
+
+    @cached_property
+    def mask_table(self) -> tuple[Codec, Bools] | None:
+        """The model's masks by observation, where an observation tells its mask."""
+        model, codec = self.get(FiniteModel), Codec.of(self.raw.observation_space)
+        if model is None or codec is None or codec.size * model.n_actions > MAX_TABLE:
+            return None
+        codes = codec.encode_batch(self.raw.state_observations())
+        masks = np.ones((codec.size, model.n_actions), bool)
+        masks[codes] = model.mask
+        return (codec, masks) if np.array_equal(masks[codes], model.mask) else None
+
+    def first_reset(self) -> tuple[Any, dict[str, Any]]:
+        """Reset `env`, and refuse one that does not follow Gymnasium's interface."""
+        form = "Gymnasium's form is reset(self, *, seed=None, options=None) -> (observation, info)."
+        try:
+            outcome = self.env.reset(seed=0)
+        except Exception as error:
+            raise InputError(f"{self.name} raised {describe(error)} in reset.\n{form}") from error
+        if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
+            raise InputError(f"the reset of {self.name} returns no info.\n{form}")
+        return outcome
+
+    def close(self) -> None:
+        self.training.close()
+        self.env.close()
+
+    def _check_model(self, model: FiniteModel) -> None:
+        states_fit = model.observations is not None or model.n_states == self.n_observations
+        if not states_fit or model.n_actions != self.n_actions:
+            raise InputError(
+                f"the model of {self.name} has {model.n_states} states and {model.n_actions} actions, "
+                f"which does not fit its spaces, {self.observation_space} and {self.action_space}."
+            )
+
+
+def observations_of(model: FiniteModel, space: spaces.Space[Any]) -> Any:
+    if model.observations is not None:
+        return model.observations
+    codec = Codec.of(space)
+    assert codec is not None
+    return codec.decode_batch(np.arange(model.n_states))

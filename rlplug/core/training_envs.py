@@ -1,0 +1,56 @@
+"""Keeps the environments that an agent trains on, so that a checkpoint can hold them."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from rlplug.core.batch import Batch
+from rlplug.core.single_env import Clock, SingleEnv
+from rlplug.core.state import State, child_seed
+
+E = TypeVar("E", bound=SingleEnv | Batch)
+
+MAX_KEPT = 256
+"""An agent that makes an environment for each episode must not fill the memory."""
+
+
+class TrainingEnvs:
+    """A resumed agent asks for its environments in the same order, and gets them as they were."""
+
+    def __init__(self, seed: int) -> None:
+        self.clock = Clock("training")
+        self._seed = seed
+        self._made = 0
+        self._kept: list[SingleEnv | Batch] = []
+        self._waiting: list[State] = []
+        self._lost = False
+
+    @property
+    def broken(self) -> bool:
+        """Whether a resumed run had to start new episodes."""
+        return self._lost or not all(env.exact for env in self._kept)
+
+    def add(self, make: Callable[[int, Clock], E]) -> E:
+        env = make(child_seed(self._seed, self._made), self.clock)
+        if self._waiting:
+            env.restore(self._waiting.pop(0))
+        else:
+            self._made += 1
+        if len(self._kept) < MAX_KEPT:
+            self._kept.append(env)
+        return env
+
+    def state(self) -> State:
+        whole = self._made <= MAX_KEPT and not self._lost
+        envs = [env.state() for env in self._kept] + self._waiting if whole else None
+        return {"made": self._made, "steps": self.clock.steps, "envs": envs}
+
+    def restore(self, state: State) -> None:
+        self._made, self.clock.steps = state["made"], state["steps"]
+        self._lost = state["envs"] is None
+        self._waiting = list(state["envs"] or [])
+        for env in self._kept[: len(self._waiting)]:
+            env.restore(self._waiting.pop(0))
+
+    def close(self) -> None:
+        for env in self._kept:
+            env.close()

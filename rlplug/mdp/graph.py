@@ -1,0 +1,56 @@
+"""Which states lead to which, and where an episode can be sure to end."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from rlplug.mdp.arrays import Array, Bools, Floats, Ints, Sparse
+
+
+def mix(by_pair: Sparse, weights: Array) -> Sparse:
+    """The state-to-state matrix that weighs each pair's row by `weights[s, a]`."""
+    pairs = np.flatnonzero(weights).astype(np.int32)
+    offsets = np.concatenate([[0], np.cumsum(np.count_nonzero(weights, axis=1))]).astype(np.int32)
+    entries = (weights.ravel()[pairs].astype(np.float64), pairs, offsets)
+    return csr_array(entries, shape=(len(weights), weights.size)) @ by_pair
+
+
+def steps_from(graph: Sparse, sources: Bools) -> Floats:
+    """The fewest steps from any source to each state; infinite where there is no way."""
+    if not sources.any():
+        return np.full(len(sources), np.inf)
+    return dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+
+
+def steps_to(graph: Sparse, targets: Bools) -> Floats:
+    return steps_from(graph.T.tocsr(), targets)
+
+
+def may_enter(by_pair: Sparse, states: Bools) -> Bools:
+    """For each state and action, whether the episode may go on in one of `states`."""
+    return (by_pair @ states.astype(np.float64) > 0).reshape(len(states), -1)
+
+
+def sure_ending(by_pair: Sparse, ending: Floats, legal: Bools) -> tuple[Bools, Ints]:
+    """The actions after which an end can still be made certain, and a policy that makes it so."""
+    while True:
+        steps = steps_to(mix(by_pair, legal), (legal & (ending > 0)).any(axis=1))
+        trapped = np.isinf(steps)
+        safe = legal & ~trapped[:, None] & ~may_enter(by_pair, trapped)
+        if np.array_equal(safe, legal):
+            break
+        legal = safe
+    # Any chance of getting closer would do. The largest keeps the expected time moderate.
+    outcomes_by_state = np.diff(by_pair.indptr[:: legal.shape[1]])
+    closer = steps[by_pair.indices] < np.repeat(steps, outcomes_by_state)
+    advancing = csr_array((by_pair.data * closer, by_pair.indices, by_pair.indptr), by_pair.shape)
+    progress = ending + (advancing @ np.ones(len(steps))).reshape(legal.shape)
+    return safe, np.where(safe, progress, -1.0).argmax(axis=1)
+
+
+def endless(by_pair: Sparse, ending: Floats, actions: Bools) -> Bools:
+    """Those of `actions` with which the episode can surely go on forever, using only them."""
+    actions = actions & (ending == 0)
+    while (leaving := actions & may_enter(by_pair, ~actions.any(axis=1))).any():
+        actions = actions & ~leaving
+    return actions

@@ -1,0 +1,1 @@
+"""Which agents and environments exist, and which fit each other."""

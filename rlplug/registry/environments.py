@@ -1,0 +1,193 @@
+"""From what the user calls an environment to something that builds it."""
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rlplug.core.capabilities import Env
+from rlplug.core.config import Config
+from rlplug.core.envs import ModelEnv
+from rlplug.core.values import parse_value
+from rlplug.errors import InputError, describe, near_miss, unknown_option
+from rlplug.mdp.model import FiniteModel
+from rlplug.registry.manifest import EnvEntry
+from rlplug.registry.registry import Registry
+from rlplug.registry.sources import is_file_target, split_target
+
+
+@dataclass(frozen=True)
+class EnvSource:
+    name: str
+    entry: EnvEntry
+    create: Callable[..., Any]
+    """Builds the environment from its options, without a time limit."""
+    creator: Any
+    """The class or function whose signature or `Config` tells the options."""
+    horizon: int | None
+
+    @property
+    def config(self) -> type[Config] | None:
+        """The class's `Config`, unless a subclass has a constructor with options of its own."""
+        for owner in getattr(self.creator, "__mro__", ()):
+            config = vars(owner).get("Config")
+            if isinstance(config, type) and issubclass(config, Config):
+                return config
+            if "__init__" in vars(owner):
+                break
+        return None
+
+    @property
+    def file_options(self) -> tuple[str, ...]:
+        """The options that may name a file. A run keeps a copy of it."""
+        metadata = getattr(self.creator, "metadata", None)
+        return tuple(metadata.get("files", ())) if isinstance(metadata, dict) else ()
+
+    def options(self) -> list[dict[str, Any]]:
+        if self.config:
+            listed = self.config.options()
+        else:
+            listed = [
+                {"name": name, "default": None if p.default is p.empty else p.default, "help": ""}
+                for name, p in self._parameters().items()
+                if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) and name != "render_mode"
+            ]
+        return [
+            row | {"default": self.entry.options.get(row["name"], row["default"])} for row in listed
+        ]
+
+    def checked(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The options to build it with: all of them if it has a `Config`, else those that are set."""
+        settings = {**self.entry.options, **settings}
+        if self.config:
+            return self.config.checked(settings, self.name).model_dump()
+        parameters = self._parameters()
+        if all(p.kind is not p.VAR_KEYWORD for p in parameters.values()):
+            for name in settings.keys() - parameters.keys():
+                raise unknown_option(self.name, name, [row["name"] for row in self.options()])
+        return {name: parse_value(value) for name, value in settings.items()}
+
+    def build(self, options: Mapping[str, Any], render_mode: str | None = None) -> Env:
+        mode = {"render_mode": render_mode} if render_mode else {}
+        try:
+            env = self.create(**(copy.deepcopy(dict(options)) | mode))
+        except InputError:
+            raise
+        except Exception as error:
+            given = ", ".join(f"{name}={value!r}" for name, value in options.items())
+            subject = f"{self.name} with {given}" if given else self.name
+            raise InputError(f"cannot build {subject}: {describe(error)}.") from error
+        if isinstance(env, FiniteModel):
+            return ModelEnv(env, render_mode=render_mode)
+        if not isinstance(env, gymnasium.Env):
+            raise InputError(f"{self.name} is not an environment: it must subclass gymnasium.Env.")
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), gymnasium.Space):
+                raise InputError(
+                    f"{self.name} must set self.{name} to a space of gymnasium.spaces."
+                )
+        return env
+
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        creator = self.creator
+        if isinstance(creator, type):
+            creator = partial(creator.__init__, None)  # type: ignore[misc]
+            if creator.func is object.__init__:
+                return {}
+        return inspect.signature(creator).parameters
+
+
+def find_env(registry: Registry, env: Any, label: str | None = None) -> EnvSource:
+    """`env` is a name, an id, `FILE.py:Class`, a data file, a class, a function or an instance."""
+    if not isinstance(env, str):
+        name = (
+            label or getattr(env, "__name__", None) or type(getattr(env, "unwrapped", env)).__name__
+        )
+        return _from_object(name, EnvEntry(target=name), env)
+    for name, entry in registry.envs.items():
+        if env in (name, entry.id):
+            return _from_entry(registry, name, entry)
+    if loader := registry.loaders.get(Path(env).suffix.lower()):
+        entry = EnvEntry(target=loader.target, options={loader.option: env})
+        return _from_entry(registry, label or env, entry)
+    if ":" in env and not is_file_target(env):
+        registry.sources.allow_module(split_target(env)[0])
+    return _from_entry(registry, label or env, EnvEntry(target=env))
+
+
+def _from_entry(registry: Registry, name: str, entry: EnvEntry) -> EnvSource:
+    target = entry.target
+    if isinstance(target, str) and not is_file_target(target):
+        place, inner = split_target(target)
+        if inner and not hasattr(registry.sources.load(place), inner.split(".")[0]):
+            target = inner if _find_spec(inner) else target
+        if spec := _find_spec(target):
+            return _from_spec(name, entry, spec)
+        if not inner:
+            raise _unknown(registry, target)
+    return _from_object(name, entry, registry.sources.resolve(target, gymnasium.Env))
+
+
+def _find_spec(name: str) -> EnvSpec | None:
+    versions = [
+        spec for key, spec in gymnasium.registry.items() if name in (key, key.rpartition("-v")[0])
+    ]
+    return max(versions, key=lambda spec: spec.version or 0, default=None)
+
+
+def _from_spec(name: str, entry: EnvEntry, spec: EnvSpec) -> EnvSource:
+    try:
+        creator = (
+            load_env_creator(spec.entry_point)
+            if isinstance(spec.entry_point, str)
+            else spec.entry_point
+        )
+    except Exception as error:
+        raise InputError(f"cannot load {spec.id}: {describe(error)}.") from error
+    horizon = entry.max_episode_steps or spec.max_episode_steps
+    bare = dataclasses.replace(spec, order_enforce=False, disable_env_checker=True)
+
+    def create(**options: Any) -> Any:
+        # Wrappers outside the time limit may rely on it.
+        return gymnasium.make(bare, None if spec.additional_wrappers else -1, **options)
+
+    return EnvSource(name, entry, create, creator, horizon)
+
+
+def _from_object(name: str, entry: EnvEntry, thing: Any) -> EnvSource:
+    if isinstance(thing, FiniteModel):
+        return EnvSource(
+            name, entry, lambda render_mode=None: thing, lambda: None, entry.max_episode_steps
+        )
+    if isinstance(thing, gymnasium.Env):
+        horizon = entry.max_episode_steps
+        if type(thing) is gymnasium.wrappers.TimeLimit:
+            horizon, thing = horizon or thing._max_episode_steps, thing.env
+        return EnvSource(
+            name, entry, lambda render_mode=None: copy.deepcopy(thing), lambda: None, horizon
+        )
+    if not callable(thing):
+        raise InputError(f"{name} is not an environment, nor a class or function that makes one.")
+    return EnvSource(name, entry, thing, thing, entry.max_episode_steps)
+
+
+def _unknown(registry: Registry, name: str) -> InputError:
+    newest = [
+        key
+        for key in gymnasium.registry
+        if _find_spec(key.rpartition("-v")[0]) in (None, gymnasium.registry[key])
+    ]
+    hint = near_miss(name, [*registry.envs, *newest])
+    if Path(name).is_file():
+        hint = f" A file must end in {', '.join(['.py', *registry.loaders])}."
+    return InputError(
+        f"there is no environment {name!r}.{hint}\n"
+        "`rlplug list envs` shows ours. Any Gymnasium id, or FILE.py:Class, works too."
+    )

@@ -1,0 +1,101 @@
+"""Whether an agent fits an environment, and every reason why not."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gymnasium import spaces
+
+from rlplug.core.capabilities import Critic, Optimum
+from rlplug.core.codec import UNCOUNTABLE, Codec
+from rlplug.core.spaces import is_bounded, leaves, show
+from rlplug.core.task import MAX_TABLE, Task
+from rlplug.mdp.model import FiniteModel
+from rlplug.registry.manifest import EnvEntry
+
+CAPABILITIES: dict[str, type] = {"model": FiniteModel, "optimum": Optimum, "critic": Critic}
+_NEEDS = {
+    "model": "needs a finite model of the transitions, but {env} offers none",
+    "optimum": "needs a known optimum, but {env} offers none",
+    "critic": "needs an analytic critic, but {env} offers none",
+    "bounded-actions": "needs bounded actions, but {env} has {actions}. Give the space its real bounds",
+}
+
+
+@dataclass(frozen=True)
+class Needs:
+    observes: str = "any"
+    acts: str = "any"
+    needs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Side:
+    """The observations or the actions of an environment."""
+
+    kinds: frozenset[str]
+    text: str
+    size: int = 1
+    could_bin: bool = False
+
+    @classmethod
+    def of(cls, space: spaces.Space[Any], bins: int | None) -> "Side":
+        codec = Codec.of(space, bins)
+        real = all(isinstance(part, spaces.Box) for part in leaves(space))
+        kinds = {"any", *(["discrete"] if codec else []), *(["continuous"] if real else [])}
+        return cls(
+            frozenset(kinds), show(space), codec.size if codec else 1, bool(Codec.of(space, 2))
+        )
+
+
+@dataclass(frozen=True)
+class Traits:
+    name: str
+    observations: Side
+    actions: Side
+    offers: frozenset[str]
+
+    @classmethod
+    def of(cls, task: Task, bins: int | None = None) -> "Traits":
+        offers = {name for name, kind in CAPABILITIES.items() if task.get(kind) is not None}
+        if all(is_bounded(s) for s in leaves(task.action_space) if isinstance(s, spaces.Box)):
+            offers.add("bounded-actions")
+        sides = (Side.of(space, bins) for space in (task.observation_space, task.action_space))
+        return cls(task.name, next(sides), next(sides), frozenset(offers))
+
+    @classmethod
+    def declared(cls, name: str, entry: EnvEntry) -> "Traits | None":
+        if entry.observes is None or entry.acts is None:
+            return None
+        observations = Side(frozenset({"any", entry.observes}), f"{entry.observes} ones")
+        actions = replace(
+            observations, kinds=frozenset({"any", entry.acts}), text=f"{entry.acts} ones"
+        )
+        return cls(name, observations, actions, frozenset({*entry.offers, "bounded-actions"}))
+
+
+def refusals(agent: str, needs: Needs, env: Traits) -> list[str]:
+    """Empty if the pair fits."""
+    reasons = []
+    for noun, kind, side in [
+        ("observations", needs.observes, env.observations),
+        ("actions", needs.acts, env.actions),
+    ]:
+        if kind not in side.kinds:
+            hint = (
+                " --bins N cuts each range into N." if kind == "discrete" and side.could_bin else ""
+            )
+            reasons.append(f"{agent} needs {kind} {noun}, but {env.name} has {side.text}.{hint}")
+    sides = [(needs.observes, env.observations), (needs.acts, env.actions)]
+    rows, columns = (side.size if kind == "discrete" else 1 for kind, side in sides)
+    if rows * columns > MAX_TABLE:
+        count = "more than 10^18" if rows * columns >= UNCOUNTABLE else f"{rows * columns:,}"
+        reasons.append(
+            f"{agent} keeps a table, and that of {env.name} would be too large: {count} entries, "
+            f"where the limit is {MAX_TABLE:,}."
+        )
+    reasons += [
+        f"{agent} {_NEEDS[need].format(env=env.name, actions=env.actions.text)}."
+        for need in needs.needs
+        if need not in env.offers
+    ]
+    return reasons

@@ -1,0 +1,116 @@
+"""Loads users' files and modules, and remembers which, so that a run can keep them."""
+
+import hashlib
+import importlib
+import sys
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from rlplug.errors import InputError, describe, near_miss
+from rlplug.text import read_bytes
+
+FILE_MODULE_PREFIX = "rlplug_file_"
+
+
+class Sources:
+    """Reads what the user names. A reopened run has a subclass that reads its own copies."""
+
+    def __init__(self) -> None:
+        self.code: dict[Path, bytes] = {}
+        """Python and registry files, by absolute path."""
+        self.data: dict[Path, bytes] = {}
+        self.modules: set[str] = set()
+
+    def read_code(self, path: Path) -> tuple[bytes, Path]:
+        """The content that stands for `path`, and the file that it came from."""
+        if path not in self.code:
+            self.code[path] = read_bytes(path)
+        return self.code[path], path
+
+    def data_file(self, path: Path) -> Path:
+        """Where an environment should read the file that the user called `path`."""
+        if path not in self.data:
+            self.data[path] = read_bytes(path)
+        return path
+
+    def allow_module(self, name: str) -> None:
+        """Note that the user, and not an installed plugin, asks for the module `name`."""
+        self.modules.add(name)
+
+    def load(self, place: str) -> ModuleType:
+        """The module in the file `place`, or by that name."""
+        try:
+            if place.endswith(".py"):
+                return self._load_file(Path(place).expanduser().absolute())
+            return importlib.import_module(place)
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            hint = f" For a file, write {place}.py." if Path(f"{place}.py").is_file() else ""
+            raise InputError(f"cannot load {place}: {describe(error)}.{hint}") from error
+
+    def resolve(self, target: Any, base: type) -> Any:
+        """The object `module:name` or `file.py:name`. A bare file gives its one subclass of `base`."""
+        if not isinstance(target, str):
+            return target
+        place, name = split_target(target)
+        module = self.load(place)
+        own = [
+            key
+            for key, value in vars(module).items()
+            if isinstance(value, type)
+            and issubclass(value, base)
+            and value.__module__ == module.__name__
+        ]
+        if not name and len(own) == 1:
+            name = own[0]
+        try:
+            return reduce(getattr, name.split("."), module)
+        except AttributeError:
+            fault = (
+                f"{place} has no {name}.{near_miss(name, own)}"
+                if name
+                else f"name a class in {place}."
+            )
+            choices = ", ".join(f"{place}:{key}" for key in own)
+            hint = (
+                f"Choose from {choices}." if own else f"It defines no subclass of {base.__name__}."
+            )
+            raise InputError(f"{fault}\n{hint}") from None
+
+    def _load_file(self, path: Path) -> ModuleType:
+        content, origin = self.read_code(path)
+        digest = hashlib.sha256(bytes(path) + content).hexdigest()[:12]
+        name = f"{FILE_MODULE_PREFIX}{digest}"
+        if name not in sys.modules:
+            module = sys.modules[name] = ModuleType(name)
+            module.__file__ = str(path if path.exists() else origin)
+            # Last, so that the file finds its neighbours and they shadow no library.
+            if str(path.parent) not in sys.path:
+                sys.path.append(str(path.parent))
+            try:
+                exec(compile(content, origin, "exec", dont_inherit=True), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """The file or module of a target, and the name in it, if any."""
+    place, _, name = target.rpartition(":")
+    return (place, name) if place and not target.endswith(".py") else (target, "")
+
+
+def is_file_target(target: str) -> bool:
+    return split_target(target)[0].endswith(".py")
+
+
+def anchored(target: str, folder: Path) -> str:
+    """`target` with its file, if it names one, made absolute."""
+    if not is_file_target(target):
+        return target
+    place, name = split_target(target)
+    return str((folder / Path(place).expanduser()).absolute()) + (f":{name}" if name else "")

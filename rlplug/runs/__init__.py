@@ -1,0 +1,1 @@
+"""One run: its spec, its folder, training, scoring and reopening."""

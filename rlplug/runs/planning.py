@@ -1,0 +1,180 @@
+"""Resolves what the user asks for into a run. It refuses bad input, and writes nothing."""
+
+import platform
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from rlplug.archive import to_json
+from rlplug.core.agent import Agent
+from rlplug.core.task import Task
+from rlplug.core.values import parse_count, parse_value
+from rlplug.errors import InputError
+from rlplug.mdp.model import FiniteModel
+from rlplug.registry.agents import AgentSource, find_agent
+from rlplug.registry.discovery import discover
+from rlplug.registry.matching import Traits
+from rlplug.registry.registry import Registry
+from rlplug.registry.sources import anchored
+from rlplug.registry.tasks import Problem, open_problem
+from rlplug.runs.folder import RunFolder
+from rlplug.runs.references import refer_to
+from rlplug.runs.run import Run, start_agent
+from rlplug.runs.spec import MAX_EPISODES, Spec
+from rlplug.runs.trust import describe_files
+from rlplug.text import parse_toml, read_text
+
+DEFAULT_EPISODES = 100
+DEFAULT_SAVE_SECONDS = 5.0
+MODEL_FILE = Path("model.npz")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `rlplug.train`, which explains them."""
+
+    agent: Any
+    env: Any
+    steps: int | str | None = None
+    seed: int | str = 0
+    gamma: float | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    env_settings: Mapping[str, Any] = field(default_factory=dict)
+    config: str | Path | None = None
+    bins: int | str | None = None
+    episodes: int | str | None = None
+    eval_every: int | str | None = None
+    save_every: float = DEFAULT_SAVE_SECONDS
+    plugins: Iterable[Any] = ()
+    registries: Iterable[str | Path] = ()
+
+
+def plan(request: Request, folder: RunFolder) -> Run:
+    counts = {
+        name: None if (value := getattr(request, name)) is None else parse_count(value, name, least)
+        for name, least in dict(steps=1, seed=0, bins=1, episodes=1, eval_every=0).items()
+    }
+    seed, bins = counts["seed"] or 0, counts["bins"]
+    if not 0 <= request.save_every < float("inf"):
+        raise InputError(f"save_every must be a number of seconds, not {request.save_every}.")
+    registry = discover(request.plugins, request.registries)
+    source = find_agent(
+        registry, str(request.agent) if isinstance(request.agent, Path) else request.agent
+    )
+    problem = open_problem(
+        registry, request.env, request.env_settings, gamma=request.gamma, seed=seed
+    )
+    task = fit(source, problem, bins)
+    kind = source.load()
+    settings = resolve_settings(kind, source.name, task, registry, problem, request)
+    steps = settings.pop("steps", None)
+    config = kind.Config.checked(settings, source.name)
+    agent = start_agent(kind, source.name, task, config, seed, new=True)
+    steps = counts["steps"] or (
+        agent.default_steps() if steps is None else parse_count(steps, "steps", 1)
+    )
+    eval_every = counts["eval_every"]
+    if eval_every is None:
+        eval_every = -(-steps // (20 if task.get(FiniteModel) else 10))
+    targets = refer_to(request.agent, registry), _refer_to_env(request.env, registry)
+    spec = Spec(
+        agent=source.name,
+        env=problem.source.name,
+        agent_target=targets[0],
+        env_target=targets[1],
+        seed=seed,
+        gamma=task.gamma,
+        horizon=task.horizon,
+        steps=steps,
+        bins=bins,
+        episodes=check_episodes(
+            counts["episodes"] or problem.source.entry.episodes or DEFAULT_EPISODES
+        ),
+        eval_every=eval_every,
+        save_every=request.save_every,
+        settings=config.model_dump(mode="json"),
+        env_settings=_storable(problem.options),
+        plugins=[
+            anchored(str(p), Path.cwd()) for p in request.plugins if isinstance(p, str | Path)
+        ],
+        registries=[str(Path(path).expanduser().absolute()) for path in request.registries],
+        files=describe_files(registry.sources),
+        modules=sorted(registry.sources.modules),
+        versions=_versions(),
+    )
+    return Run(spec, folder, registry, problem.task, agent)
+
+
+def fit(source: AgentSource, problem: Problem, bins: int | None) -> Task:
+    """The task as the agent sees it, or the reasons why the pair does not fit."""
+    task, needs = problem.task, source.needs
+    source.check_fit(Traits.of(task, bins), task.name)
+    if bins and "discrete" not in (needs.observes, needs.acts):
+        raise InputError(
+            f"--bins is for agents that need discrete spaces, and {source.name} does not."
+        )
+    return task.numbered(needs.observes == "discrete", needs.acts == "discrete", bins)
+
+
+def resolve_settings(
+    kind: type[Agent], name: str, task: Task, registry: Registry, problem: Problem, request: Request
+) -> dict[str, Any]:
+    """Defaults, then presets, then the config file, then single settings."""
+    settings = dict(kind.defaults(task))
+    for preset in sorted(registry.presets, key=lambda preset: len(preset.env.split())):
+        env, *conditions = preset.env.split()
+        holding = {f"{option}={value}".lower() for option, value in problem.options.items()}
+        if (preset.agent, env) == (name, task.name) and holding >= {c.lower() for c in conditions}:
+            settings |= preset.settings
+    for given in (read_config(request.config) if request.config else {}, request.settings):
+        settings |= {key.replace("-", "_"): value for key, value in given.items()}
+    for option in ("gamma", "seed", "bins"):
+        if option in settings and option not in kind.Config.model_fields:
+            value = parse_value(settings[option])
+            raise InputError(f"{name} has no option {option!r}. Use --{option} {value}.")
+    return settings
+
+
+def read_config(path: str | Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def check_episodes(episodes: int | str) -> int:
+    if (count := parse_count(episodes, "episodes", 1)) > MAX_EPISODES:
+        raise InputError(f"episodes must be at most {MAX_EPISODES:,}, not {count:,}.")
+    return count
+
+
+def _refer_to_env(env: Any, registry: Registry) -> str:
+    if not isinstance(env, FiniteModel):
+        return refer_to(env, registry)
+    registry.sources.data[path := MODEL_FILE.absolute()] = env.to_bytes()
+    return str(path)
+
+
+def _storable(options: dict[str, Any]) -> dict[str, Any]:
+    stored = {}
+    for name, value in options.items():
+        try:
+            stored[name] = to_json(value)
+        except TypeError as error:
+            raise InputError(
+                f"the environment's option {name} cannot be kept in a run: {error}.\n"
+                "As the environment, pass a function that builds it."
+            ) from None
+    return stored
+
+
+def _versions() -> dict[str, str]:
+    libraries = ("gymnasium", "numpy", "numba", "torch", "stable_baselines3", "sb3_contrib")
+    loaded = {name: str(sys.modules[name].__version__) for name in libraries if name in sys.modules}
+    return {"rlplug": own_version(), "python": platform.python_version(), **loaded}
+
+
+@cache
+def own_version() -> str:
+    return metadata.version("rlplug")

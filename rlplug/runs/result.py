@@ -1,0 +1,76 @@
+"""What the commands return."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from rlplug.archive import to_json
+from rlplug.core.agent import Agent
+from rlplug.core.state import capture
+from rlplug.runs.run import Run
+
+SCORES = (
+    "return",
+    "return_se",
+    "value",
+    "value_se",
+    "optimum",
+    "gap",
+    "gap_se",
+    "value_rmse",
+    "truncated",
+)
+KEYS = (
+    *(
+        "agent",
+        "env",
+        "seed",
+        "gamma",
+        "run",
+        "steps",
+        "train_seconds",
+        *SCORES,
+        "exact",
+        "at_horizon",
+    ),
+    *("episodes", "horizon", "horizon_is_cap", "engine", "fingerprint", "resumed_exactly"),
+)
+"""The keys of a run's result. Any others come from the metrics hook."""
+
+
+class Result(dict[str, Any]):
+    """What `--json` prints. Keys are attributes too: `result.gap`, and `result["return"]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+def result_of(run: Run, scores: dict[str, Any]) -> Result:
+    spec = run.spec
+    known = Result(agent=spec.agent, env=spec.env, seed=spec.seed, gamma=spec.gamma)
+    known |= {"run": str(run.folder.path), "steps": run.steps, "train_seconds": run.seconds}
+    tail = {
+        "horizon": spec.horizon,
+        "horizon_is_cap": run.task.capped,
+        "engine": run.agent.engine,
+        "fingerprint": fingerprint(run.agent),
+        "resumed_exactly": run.resumed_exactly,
+    }
+    return Result({**known, **scores, **tail})
+
+
+def fingerprint(agent: Agent) -> str:
+    digest = hashlib.sha256()
+
+    def absorb(array: Any) -> str:
+        digest.update(np.ascontiguousarray(array).view(np.uint8).data if array.size else b"")
+        return f"{array.dtype}{array.shape}"
+
+    tree = to_json(capture(agent.parameters()), absorb)
+    digest.update(json.dumps(tree, sort_keys=True).encode())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,94 @@
+"""Everything that defines a run: the content of `run.json`."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from rlplug.errors import InputError, describe
+from rlplug.text import read_bytes
+
+FORMAT = 1
+MAX_EPISODES = 1_000_000
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class InputFile(Record):
+    """A file that the user supplied. The run holds a copy as `inputs/<stored>`."""
+
+    path: str
+    stored: str = Field(pattern=r"^\d+/[^/\\]+$")
+    sha256: str
+    kind: Literal["code", "data"]
+
+
+class Spec(Record):
+    format: int = FORMAT
+    agent: str
+    env: str
+    agent_target: str
+    """As `agent`, but with an absolute path, or "object:TOKEN" for a Python object."""
+    env_target: str
+    seed: int = Field(ge=0)
+    gamma: float = Field(ge=0, le=1)
+    horizon: int = Field(ge=1)
+    steps: int = Field(ge=0)
+    bins: int | None = Field(ge=1)
+    episodes: int = Field(ge=1, le=MAX_EPISODES)
+    eval_every: int = Field(ge=0)
+    save_every: float = Field(ge=0)
+    settings: dict[str, Any]
+    env_settings: dict[str, Any]
+    plugins: list[str]
+    registries: list[str]
+    files: list[InputFile]
+    modules: list[str]
+    versions: dict[str, str]
+
+    @property
+    def checksum(self) -> str:
+        return _checksum(self.model_dump(mode="json"))
+
+
+def read_spec(path: Path) -> Spec:
+    content = read_sealed(path)
+    try:
+        return Spec.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{path} is damaged ({key}: {fault['msg']}).") from None
+
+
+def sealed(content: dict[str, Any]) -> str:
+    """JSON with a checksum, by which an edit is noticed."""
+    return json.dumps(content | {"checksum": _checksum(content)}, indent=2, allow_nan=False) + "\n"
+
+
+def read_sealed(path: Path) -> dict[str, Any]:
+    data = read_bytes(path)
+    try:
+        content = dict(json.loads(data))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged ({describe(error)}). Restore it from a copy."
+        ) from None
+    if isinstance(version := content.get("format"), int) and version > FORMAT:
+        raise InputError(
+            f"{path} has format version {version}, and this rlplug reads up to {FORMAT}. "
+            "Upgrade rlplug."
+        )
+    if content.pop("checksum", None) != _checksum(content):
+        raise InputError(
+            f"{path} was edited: its checksum does not match. Undo the edit, or train a new run."
+        )
+    return content
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]

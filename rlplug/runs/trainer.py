@@ -1,0 +1,196 @@
+"""Lets an agent learn, and evaluates, saves or stops when that is due."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from time import perf_counter
+from typing import Any
+
+from rlplug.core.budget import Budget, Overspent
+from rlplug.core.state import (
+    State,
+    child_seed,
+    global_generators,
+    restore_global_generators,
+    seeded_globals,
+)
+from rlplug.errors import Interrupted, RunError, describe
+from rlplug.runs.checkpoint import Divergence, agent_checkpoint, restore_agent
+from rlplug.runs.result import Result, result_of
+from rlplug.runs.run import Run
+from rlplug.runs.scoring import Scorer
+from rlplug.runs.signals import stop_requests
+
+PROGRESS_SECONDS = 0.2
+SAVING_SHARE = 0.03
+"""Checkpoints are spaced so that they take at most this share of the time."""
+
+
+class _Stop(BaseException):
+    """Leaves `learn` at a moment when the agent's state is whole."""
+
+
+class Trainer:
+    """The caller holds the folder's lock. With a checkpoint, the run goes on from there."""
+
+    def __init__(self, run: Run, checkpoint: State | None = None, total: int | None = None) -> None:
+        self.run, self.scorer, self.divergence = run, Scorer(run), Divergence(run)
+        self._evaluated = self._saved_steps = 0
+        self._generators: State | None = None
+        if checkpoint:
+            restore_agent(run, checkpoint)
+            run.task.training.restore(checkpoint["envs"])
+            self._evaluated, self._saved_steps = checkpoint["evaluated"], run.steps
+            self._generators = checkpoint["generators"]
+        total = total or (checkpoint["total"] if checkpoint else run.spec.steps)
+        self.budget = Budget(total, run.steps, self._attend)
+        self._first_step, self._earlier_seconds = run.steps, run.seconds
+        self._next_save = perf_counter() + run.spec.save_every
+        self._signal: int | None = None
+
+    def train(self) -> Result:
+        result = None
+        try:
+            with stop_requests(self._request_stop):
+                self._record("start")
+                with seeded_globals(child_seed(self.run.spec.seed, "learning")):
+                    self._learn()
+                result = self._finish()
+        except _Stop:
+            assert self._signal is not None
+            message = (
+                f"interrupted and saved at step {self.run.steps:,}. To go on:\n{self._command}"
+            )
+            raise Interrupted(message, self._signal) from None
+        except RunError as error:
+            kept = (
+                f"\nThe checkpoint of step {self._saved_steps:,} is kept: {self._command}"
+                if self._saved_steps
+                else ""
+            )
+            raise RunError(f"{error}{kept}") from error.__cause__
+        finally:
+            self._record("end", result=result)
+            self.run.task.close()
+        return result
+
+    def _learn(self) -> None:
+        run, budget = self.run, self.budget
+        if self._generators:
+            restore_global_generators(self._generators)
+            self._generators = None
+        try:
+            budget.alarm = 0.0
+            budget.spend(0)
+            if budget.remaining or not budget.spent:
+                with suppress(Overspent):
+                    run.agent.learn(budget)
+        except _Stop:
+            self._save()
+            raise
+        except RunError:
+            raise
+        except Exception as error:
+            raise RunError(
+                f"at step {budget.spent:,}, {run.spec.agent} raised {describe(error)}."
+            ) from error
+        # Before the last evaluation, so that a fault in it loses no training.
+        self._save()
+
+    def _finish(self) -> Result:
+        run = self.run
+        self.budget.may_stop_anywhere = True
+        if self._signal is not None:
+            raise _Stop
+        scores = self.scorer.score(run.spec.episodes)
+        self.budget.may_stop_anywhere = False
+        result = result_of(run, scores)
+        self._note_evaluation(scores)
+        with self._writing():
+            run.folder.write_result(result)
+        return result
+
+    def _attend(self) -> None:
+        budget, every = self.budget, self.run.spec.eval_every
+        self._note_progress()
+        if self._signal is not None:
+            raise _Stop
+        if every and budget.spent // every > self._evaluated // every and budget.remaining:
+            self.divergence.check()
+            # A signal may cut the evaluation short while it has borrowed the global generators.
+            self._generators, outer = global_generators(), budget.may_stop_anywhere
+            budget.may_stop_anywhere = True
+            scores = self.scorer.score(self.run.spec.episodes, quick=True)
+            budget.may_stop_anywhere = outer
+            self._generators, self._evaluated = None, budget.spent
+            self._note_evaluation(scores)
+        if (
+            perf_counter() >= self._next_save
+            and budget.spent > self._saved_steps
+            and budget.remaining
+        ):
+            self._save()
+        if perf_counter() >= budget.alarm:
+            self._record("progress")
+            budget.alarm = min(perf_counter() + PROGRESS_SECONDS, self._next_save)
+        if self._signal is not None:
+            raise _Stop
+        budget.due = (budget.spent // every + 1) * every if every else budget.total
+
+    def _save(self) -> None:
+        run, started = self.run, perf_counter()
+        self._note_progress()
+        self.divergence.check()
+        checkpoint = agent_checkpoint(run) | {
+            "total": self.budget.total,
+            "evaluated": self._evaluated,
+            "envs": self._env_states(),
+            "generators": self._generators or global_generators(),
+        }
+        with self._writing():
+            run.folder.result_file.unlink(missing_ok=True)
+            run.folder.save_checkpoint(run.spec, checkpoint)
+        self._saved_steps = run.steps
+        wait = max(run.spec.save_every, (perf_counter() - started) / SAVING_SHARE)
+        self._next_save = perf_counter() + (wait if run.spec.save_every else 0)
+
+    def _env_states(self) -> State:
+        try:
+            return self.run.task.training.state()
+        except TypeError as error:
+            raise RunError(f"cannot save the state of {self.run.spec.env}: {error}.") from None
+
+    def _note_progress(self) -> None:
+        run = self.run
+        if self.budget.spent > run.steps or not run.steps:
+            run.seconds = self._earlier_seconds + self.budget.seconds
+        run.steps = self.budget.spent
+        if run.steps > self._first_step > 0:
+            run.resumed_exactly = run.resumed_exactly is not False and not run.task.training.broken
+
+    def _note_evaluation(self, scores: dict[str, Any]) -> None:
+        row = {"steps": self.run.steps} | scores
+        with self._writing():
+            self.run.folder.append_curve(row)
+        self._record("evaluation", **scores)
+
+    def _record(self, event: str, /, **details: Any) -> None:
+        record = {"event": event, "steps": self.run.steps, "total": self.budget.total} | details
+        with seeded_globals(0):
+            list(self.run.registry.hooks.answers("rlplug_record", run=self.run, record=record))
+
+    def _request_stop(self, number: int) -> None:
+        self._signal, self.budget.alarm = number, 0.0
+        if self.budget.may_stop_anywhere:
+            raise _Stop
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RunError(f"cannot write to {self.run.folder.path}: {error.strerror}.") from None
+
+    @property
+    def _command(self) -> str:
+        return f"rlplug resume {shlex.quote(str(self.run.folder.path))}"

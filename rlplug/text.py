@@ -1,0 +1,36 @@
+"""Users' files, as bytes, text or TOML, with errors that name the file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from rlplug.errors import InputError
+
+
+def read_bytes(path: str | Path) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+
+
+def decode(data: bytes, path: str | Path) -> str:
+    from charset_normalizer import from_bytes
+
+    # Left to choose among all encodings, it misreads short Windows files.
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None:
+        raise InputError(f"{path} is not a text file. Save it as plain text, in UTF-8.")
+    return str(match)
+
+
+def read_text(path: str | Path) -> str:
+    """The text of a file saved as UTF-8, UTF-16 or Windows-1252."""
+    return decode(read_bytes(path), path)
+
+
+def parse_toml(text: str, path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
