@@ -1,10 +1,15 @@
-"""Users' files, as bytes, text or TOML, with errors that name the file."""
+"""Users' files, as bytes, text, TOML or CSV, with errors that name the file."""
 
+import csv
+import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from rlplug.errors import InputError
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-](?![\d.]+$)")
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -34,3 +39,13 @@ def parse_toml(text: str, path: str | Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(map(inert, row) for row in rows)

@@ -27,7 +27,7 @@ class GraphPicture(rlplug.PolicyPicture):
         size = 10 if model.n_states <= 4 else 7
         points = [*states]
         for state, place in enumerate(states):
-            value = learned.values[state]
+            value = (learned.values if learned.estimates is None else learned.estimates)[state]
             label = model.state_label(state) + (f"\nv = {value:.4g}" if np.isfinite(value) else "")
             box = {
                 "boxstyle": "round,pad=0.7",

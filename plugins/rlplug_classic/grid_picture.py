@@ -111,7 +111,8 @@ class GridPicture(rlplug.PolicyPicture):
                         ha="center",
                         va="center",
                     )
-        self._draw_values(figure, panels[0], learned.values, learned.probabilities)
+        values = learned.values if learned.estimates is None else learned.estimates
+        self._draw_values(figure, panels[0], values, learned.probabilities)
         if with_q and learned.action_values is not None:
             self._draw_action_values(figure, panels[1], learned.action_values)
 

@@ -34,6 +34,10 @@ def rlplug_capability(env: Any, kind: type) -> Any:
         return rlplug.SavedAttributes(_STATE[name])
     if kind is rlplug.DrawnOptions and name == "FrozenLakeEnv":
         return _drawn_lake(inner)
+    if kind is rlplug.Dynamics and name == "CartPoleEnv":
+        from rlplug_classic.cartpole import CartPoles
+
+        return CartPoles(inner)
     if kind is rlplug.FiniteModel and hasattr(inner, "P"):
         return _model(inner)
     if kind is rlplug.PolicyPicture and name in ("FrozenLakeEnv", "CliffWalkingEnv"):

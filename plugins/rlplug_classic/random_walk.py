@@ -8,35 +8,10 @@ from pydantic import Field
 import rlplug
 
 
-class RandomWalk(rlplug.ModelEnv):
-    """A walker starts in the middle of a row and steps left or right at random until it leaves.
-
-    There is one action, so there is nothing to choose: the task is to predict. γ = 1. With the
-    defaults the values are 1/6 … 5/6. Sutton & Barto, examples 6.2 and 7.1.
-    """
+class RowOfStates(rlplug.ModelEnv):
+    """Draws its states in a row, between two exits."""
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 6}  # noqa: RUF012
-
-    class Config(rlplug.Config):
-        states: int = Field(5, ge=1, le=1001)
-        """The length of the row."""
-        left: float = 0.0
-        """The reward at the left exit. The book's walk of 19 states has −1."""
-        right: float = 1.0
-        """The reward at the right exit."""
-
-    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        config = self.Config.checked(options, "random-walk")
-        count = config.states
-
-        def move(state: int, to: int) -> tuple[float, int, float, bool]:
-            if 0 <= to < count:
-                return 0.5, to, 0.0, False
-            return 0.5, state, config.left if to < 0 else config.right, True
-
-        table = [[[move(state, state - 1), move(state, state + 1)]] for state in range(count)]
-        model = rlplug.FiniteModel.from_table(table, start=count // 2)
-        super().__init__(model, 1.0, render_mode, max_episode_steps=max(1000, 3 * count**2))
 
     def text(self) -> str:
         return (
@@ -61,3 +36,32 @@ class RandomWalk(rlplug.ModelEnv):
             else:
                 draw.rectangle(box, "#2b3445" if place < 0 else "#3fa66b")
         return np.array(image.reduce(2))
+
+
+class RandomWalk(RowOfStates):
+    """A walker starts in the middle of a row and steps left or right at random until it leaves.
+
+    There is one action, so there is nothing to choose: the task is to predict. γ = 1. With the
+    defaults the values are 1/6 … 5/6. Sutton & Barto, examples 6.2 and 7.1.
+    """
+
+    class Config(rlplug.Config):
+        states: int = Field(5, ge=1, le=1001)
+        """The length of the row."""
+        left: float = 0.0
+        """The reward at the left exit. The book's walk of 19 states has −1."""
+        right: float = 1.0
+        """The reward at the right exit."""
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        config = self.Config.checked(options, "random-walk")
+        count = config.states
+
+        def move(state: int, to: int) -> tuple[float, int, float, bool]:
+            if 0 <= to < count:
+                return 0.5, to, 0.0, False
+            return 0.5, state, config.left if to < 0 else config.right, True
+
+        table = [[[move(state, state - 1), move(state, state + 1)]] for state in range(count)]
+        model = rlplug.FiniteModel.from_table(table, start=count // 2)
+        super().__init__(model, 1.0, render_mode, max_episode_steps=max(1000, 3 * count**2))

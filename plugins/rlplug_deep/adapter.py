@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecNormalize
+from torch import nn
 
 import rlplug
 from rlplug_deep.inputs import Inputs
@@ -20,12 +22,14 @@ from rlplug_deep.model_state import learned_parameters, model_state, restore_mod
 from rlplug_deep.optimizer import LeanAdam
 from rlplug_deep.options import DeepOptions
 from rlplug_deep.outputs import Outputs
+from rlplug_deep.threads import torch_settings
 from rlplug_deep.vec_env import Potential, TaskVecEnv
 
 MAX_BUFFER_BYTES = 16 * 2**30
 MAX_WEIGHTS = 200_000_000
 UNDISCOUNTED_STAND_IN = 0.995
 """With γ = 1, the value of a policy that never ends would fall without limit."""
+_MODELESS = (nn.Linear, nn.Tanh, nn.ReLU, nn.Flatten, nn.Conv2d, nn.Sequential)
 _OURS = {"env", "policy", "gamma", "seed", "tensorboard_log", "_init_setup_model"}
 
 
@@ -36,7 +40,13 @@ class SB3Agent(rlplug.Agent):
     policy_suffix: ClassVar[str] = "Policy"
     needs: ClassVar[tuple[str, ...]] = ("bounded-actions",)
     engine = "torch"
+    export_suffix = ".zip"
     Config: ClassVar[type[rlplug.Config]] = DeepOptions
+
+    @classmethod
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
+        copies = cls.Config.model_fields["n_envs"].default
+        return {"n_envs": task.group} if 1 < copies < task.group else {}
 
     def setup(self) -> None:
         config, task = self.config, self.task
@@ -44,10 +54,16 @@ class SB3Agent(rlplug.Agent):
         self.outputs = Outputs(task, continuous=self.acts == "continuous")
         self._check_size()
         default_gamma = task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
-        self.gamma = default_gamma if config.train_gamma is None else config.train_gamma
+        gamma = default_gamma if config.train_gamma is None else config.train_gamma
+        self.gamma = gamma**config.hold
+        if config.hold > 1 and (self.uses_masks or self.remembers):
+            raise rlplug.InputError(
+                "a policy with masks or a memory must act at every step: hold=1."
+            )
         self.envs = TaskVecEnv(
-            task, config.n_envs, self.inputs, self.outputs, self.gamma, self.potential()
+            task, config.n_envs, self.inputs, self.outputs, gamma, config.hold, self.potential()
         )
+        self.envs.discounts_rewards = not self.bootstraps
         normalize = config.normalize and self.inputs.has_numbers
         keys = ["vector"] if isinstance(self.inputs.space, spaces.Dict) else None
         self.normaliser = VecNormalize(
@@ -60,10 +76,11 @@ class SB3Agent(rlplug.Agent):
         )
         self.progress = 0.0
         env = self.normaliser if normalize or config.normalize_reward else self.envs
-        with self.torch_settings():
+        with torch_settings(self.config.threads):
             self.model = self.build(self.algorithm, env, self.arguments())
         # SB3's own logger leaves a temporary folder behind.
         self.model.set_logger(Logger(None, []))
+        _drop_idle_work(self.model)
         if not isinstance(self.outputs.space, spaces.Discrete):
             self.probabilities = None  # type: ignore[assignment,method-assign]
 
@@ -98,7 +115,7 @@ class SB3Agent(rlplug.Agent):
         return {name: value for name, value in arguments.items() if name in known}
 
     def policy_arguments(self) -> dict[str, Any]:
-        activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[self.config.activation]
+        activation = {"tanh": nn.Tanh, "relu": nn.ReLU}[self.config.activation]
         return {
             "net_arch": list(self.config.net_arch),
             "activation_fn": activation,
@@ -119,7 +136,10 @@ class SB3Agent(rlplug.Agent):
             raise rlplug.InputError(
                 f"torch cannot use the device {self.config.device!r}: {error}."
             ) from None
-        return algorithm(self.policy_class(), env, **arguments)
+        with warnings.catch_warnings():
+            # A shorter last minibatch does no harm.
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+            return algorithm(self.policy_class(), env, **arguments)
 
     def stored_steps(self) -> int:
         """How many observations the algorithm keeps at once."""
@@ -127,27 +147,31 @@ class SB3Agent(rlplug.Agent):
 
     def learn(self, budget: rlplug.Budget) -> None:
         model = self.model
+        self.envs.rounds, self.envs.steps = model.num_timesteps // model.n_envs, budget.spent
         if not self.envs.batch.exact:
             model._last_obs = None
-        with self.torch_settings():
+        with torch_settings(self.config.threads):
             try:
-                self.run_model(budget)
+                while budget.remaining:
+                    self.progress = budget.progress
+                    self.run_model(budget)
+                    self.report(budget)
             except (FloatingPointError, ValueError, RuntimeError):
                 if all(param.isfinite().all() for param in model.policy.parameters()):
                     raise
                 raise rlplug.RunError(
-                    f"the network diverged: by step {model.num_timesteps:,}, its weights hold nan or inf. "
+                    f"the network diverged: by step {self.envs.steps:,}, its weights hold nan or inf. "
                     "Try a smaller learning_rate."
                 ) from None
-        self.report(budget)
 
     def run_model(self, budget: rlplug.Budget) -> None:
+        steps = -(-budget.remaining // self.config.hold)
         self.model.learn(
-            budget.remaining, _Boundary(self, budget), log_interval=None, reset_num_timesteps=False
+            steps, _Boundary(self, budget), log_interval=None, reset_num_timesteps=False
         )
 
     def report(self, budget: rlplug.Budget) -> None:
-        budget.spend(self.model.num_timesteps - budget.spent)
+        budget.spend(self.envs.steps - budget.spent)
         self.progress = budget.progress
 
     def network_input(self, observations: Any) -> Any:
@@ -191,24 +215,10 @@ class SB3Agent(rlplug.Agent):
         return export_zip(self, path)
 
     @contextmanager
-    def torch_settings(self) -> Iterator[None]:
-        """torch would take every core, and check each distribution's arguments. Both are global."""
-        threads, checks = torch.get_num_threads(), torch.distributions.Distribution._validate_args
-        if threads != self.config.threads:
-            torch.set_num_threads(self.config.threads)
-        torch.distributions.Distribution.set_default_validate_args(False)
-        try:
-            yield
-        finally:
-            torch.distributions.Distribution.set_default_validate_args(checks)
-            if threads != self.config.threads:
-                torch.set_num_threads(threads)
-
-    @contextmanager
     def evaluating(self) -> Iterator[None]:
         if self.model.policy.training:
             self.model.policy.set_training_mode(False)
-        with self.torch_settings(), torch.no_grad():
+        with torch_settings(self.config.threads), torch.no_grad():
             yield
 
     def _check_size(self) -> None:
@@ -225,6 +235,17 @@ class SB3Agent(rlplug.Agent):
             raise rlplug.InputError(
                 f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. Lower net_arch."
             )
+
+
+def _drop_idle_work(model: Any) -> None:
+    """Two loops that SB3 runs at every step, and that here would change nothing."""
+    # Over the copies, for episode statistics that only SB3's logger reads.
+    model._update_info_buffer = lambda *_: None
+    # Over the layers, to switch between training and evaluation.
+    layers = [layer for layer in model.policy.modules() if not any(layer.children())]
+    if all(isinstance(layer, _MODELESS) for layer in layers):
+        model.policy.eval()
+        model.policy.set_training_mode = lambda _: None
 
 
 class _Boundary(BaseCallback):

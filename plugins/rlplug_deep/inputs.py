@@ -47,14 +47,16 @@ class Inputs:
     With `squares`, the vector ends with the square of each of its numbers.
     """
 
-    def __init__(self, space: Space, squares: bool = False) -> None:
+    def __init__(self, space: Space, squares: bool = False, one_hot: bool = False) -> None:
         self.original, self.squares = space, squares
         parts = _usable_parts(space)
         self.images = {
             f"image{n}": part for n, part in enumerate(p for p in parts if _is_image(p[1]))
         }
         self.flat = [part for part in parts if not _is_image(part[1])]
-        self.categorical = not self.images and all(_is_category(part) for _, part in self.flat)
+        self.categorical = not (self.images or one_hot) and all(
+            _is_category(part) for _, part in self.flat
+        )
         width = sum(spaces.flatdim(part) for _, part in self.flat)
         if width > MAX_INPUTS:
             raise rlplug.InputError(
@@ -92,14 +94,21 @@ class Inputs:
             adapted["vector"] = vector
         return adapted if len(adapted) > 1 else next(iter(adapted.values()))
 
+    @property
+    def only_flattened(self) -> bool:
+        """Whether SB3 would make the same vector of the original observation by itself."""
+        original = self.original
+        numeric = isinstance(original, spaces.Box | spaces.MultiBinary) and bool(original.shape)
+        return numeric and original.dtype != np.uint8 and not self.squares
+
     def explain(self) -> str | None:
         """How to make the network's input from an observation; None if they are the same."""
         original, adapted = self.original, self.space
-        same_vector = (
-            isinstance(original, spaces.Box | spaces.MultiBinary)
-            and original.shape == adapted.shape
-        )
-        if original == adapted or same_vector or _is_image(original):
+        if (
+            original == adapted
+            or self.only_flattened
+            or (_is_image(original) and len(original.shape or ()) == 3)
+        ):
             return None
         lines = [f"The network takes {adapted}, made from an observation o of {original}:"]
         lines += [

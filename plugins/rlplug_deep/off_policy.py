@@ -26,12 +26,14 @@ class OffPolicy(SB3Agent):
     Config = OffPolicyOptions
 
     @classmethod
-    def defaults(cls, task: rlplug.Task) -> dict[str, Any]:
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
         inputs = Inputs(task.observation_space)
         fitting = DEFAULT_BUFFER_BYTES // (
             1 if inputs.categorical else 8 * spaces.flatdim(inputs.space)
         )
-        return {"buffer_size": min(cls.Config.model_fields["buffer_size"].default, fitting)}
+        return super().defaults(task, given) | {
+            "buffer_size": min(cls.Config.model_fields["buffer_size"].default, fitting)
+        }
 
     def default_steps(self) -> int:
         return 100_000
@@ -48,7 +50,9 @@ class OffPolicy(SB3Agent):
 
     def learn(self, budget: rlplug.Budget) -> None:
         # A budget below the warm-up would end with an untrained network.
-        self.model.learning_starts = min(self.config.learning_starts, budget.total // 4)
+        self.model.learning_starts = min(
+            self.config.learning_starts, budget.total // (4 * self.config.hold)
+        )
         super().learn(budget)
 
 
@@ -108,6 +112,15 @@ class TQC(SAC):
     """SAC with quantile critics, whose highest quantiles are dropped. Kuznetsov et al., 2020."""
 
     algorithm = sb3_contrib.TQC  # type: ignore[assignment]
+
+    class Config(SAC.Config):
+        n_quantiles: int = Field(10, ge=2, le=1024)
+        """Quantiles of each of the two critics."""
+        top_quantiles_to_drop_per_net: int = Field(1, ge=0)
+        """More of them make the targets more cautious."""
+
+    def policy_arguments(self) -> dict[str, Any]:
+        return super().policy_arguments() | {"n_quantiles": self.config.n_quantiles}
 
 
 class DQN(OffPolicy):

@@ -1,6 +1,6 @@
 """On-policy algorithms of SB3 and sb3-contrib."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import sb3_contrib
@@ -12,6 +12,7 @@ from pydantic import Field
 import rlplug
 from rlplug_deep.adapter import SB3Agent
 from rlplug_deep.options import DeepOptions, OnPolicyOptions, Width
+from rlplug_deep.tempering import TemperedBuffer
 
 
 class OnPolicy(SB3Agent):
@@ -20,9 +21,9 @@ class OnPolicy(SB3Agent):
     Config = OnPolicyOptions
 
     @classmethod
-    def defaults(cls, task: rlplug.Task) -> dict[str, Any]:
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
         # Without a bonus, a choice among few actions hardens before the better ones are found.
-        return {"ent_coef": 0.01} if task.n_actions else {}
+        return super().defaults(task, given) | ({"ent_coef": 0.01} if task.n_actions else {})
 
     def default_steps(self) -> int:
         return 300_000
@@ -30,29 +31,49 @@ class OnPolicy(SB3Agent):
     def stored_steps(self) -> int:
         return int(2 * self.config.n_envs * self.config.n_steps)
 
+    def arguments(self) -> dict[str, Any]:
+        arguments, space = super().arguments(), self.inputs.space
+        if self.config.temper:
+            plain = not (self.uses_masks or self.remembers or self.inputs.images)
+            if not (plain and self.inputs.has_numbers and self.config.normalize):
+                raise rlplug.InputError(
+                    "temper needs normalised numeric observations, and a policy without masks or memory."
+                )
+            numbers = space.shape[0] // (1 + self.config.squares)
+            arguments |= {
+                "rollout_buffer_class": TemperedBuffer,
+                "rollout_buffer_kwargs": {"numbers": numbers},
+            }
+        return arguments
+
     def policy_arguments(self) -> dict[str, Any]:
-        return super().policy_arguments() | {
-            "log_std_init": self.config.log_std_init,
-            "optimizer_kwargs": {"eps": 1e-5},
-        }
+        arguments = super().policy_arguments() | {"optimizer_kwargs": {"eps": 1e-5}}
+        if isinstance(self.outputs.space, spaces.Box):
+            arguments["log_std_init"] = self.config.log_std_init
+        return arguments
 
     @property
     def deterministic(self) -> bool:
         chosen: bool | None = self.config.deterministic
         return isinstance(self.outputs.space, spaces.Box) if chosen is None else chosen
 
-    def distribution(self, observations: Any, masks: rlplug.Bools | None) -> Any:
-        return self.model.policy.get_distribution(self.tensor(observations))
-
     def probabilities(self, observations: Any, masks: rlplug.Bools | None = None) -> rlplug.Floats:
+        network = self.model.policy
         with self.evaluating():
-            logits = self.distribution(observations, masks).distribution.logits.double()
+            # Building a torch distribution would take longer than the network does.
+            features = network.extract_features(self.tensor(observations))
+            latent = network.mlp_extractor.forward_actor(
+                features[0] if isinstance(features, tuple) else features
+            )
+            logits = network.action_net(latent).cpu().numpy().astype(np.float64)
+        if masks is not None:
+            logits[~masks] = -np.inf
         if self.deterministic:
             return np.asarray(
-                logits.argmax(dim=1, keepdim=True).cpu().numpy() == np.arange(logits.shape[1]),
-                np.float64,
+                logits.argmax(axis=1, keepdims=True) == np.arange(logits.shape[1]), np.float64
             )
-        return np.asarray(logits.softmax(dim=1).cpu().numpy())
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def policy(self, rng: np.random.Generator) -> rlplug.Policy:
         def act(observations: Any, masks: rlplug.Bools | None = None) -> Any:
@@ -61,7 +82,9 @@ class OnPolicy(SB3Agent):
                     rlplug.draw_actions(self.probabilities(observations, masks), rng)
                 )
             with self.evaluating():
-                return self.outputs(self.draw(self.distribution(observations, masks), rng))
+                return self.outputs(
+                    self.draw(self.model.policy.get_distribution(self.tensor(observations)), rng)
+                )
 
         return act
 
@@ -116,9 +139,6 @@ class MaskablePPO(PPO):
     acts = "discrete"
     uses_masks = True
 
-    def distribution(self, observations: Any, masks: rlplug.Bools | None) -> Any:
-        return self.model.policy.get_distribution(self.tensor(observations), masks)
-
 
 class RecurrentPPO(PPO):
     """PPO with an LSTM, for tasks whose observation hides part of the state."""
@@ -164,15 +184,18 @@ class RecurrentPPO(PPO):
 class ARS(SB3Agent):
     """Augmented random search: perturbs the weights, and compares whole episodes. Mania et al., 2018.
 
-    It maximises the undiscounted return within the time limit.
+    It learns no values, so it maximises the discounted return within the time limit.
     """
 
     algorithm = sb3_contrib.ARS
+    bootstraps = False
 
     class Config(DeepOptions):
         net_arch: tuple[Width, ...] = Field((), max_length=12)
         """The width of each hidden layer. With none, the policy is linear."""
-        learning_rate: rlplug.Schedule = rlplug.Schedule("linear:0.1:0.01")
+        learning_rate: Annotated[rlplug.Schedule, rlplug.Search(0.005, 0.3, log=True)] = (
+            rlplug.Schedule("linear:0.1:0.01")
+        )
         """A number, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]."""
         n_envs: int = Field(1, ge=1, le=1)
         """ARS plays one episode at a time."""
@@ -196,7 +219,4 @@ class ARS(SB3Agent):
 
     def run_model(self, budget: rlplug.Budget) -> None:
         # ARS draws its perturbations before it tells its callback, so it can be saved only between calls.
-        while budget.remaining:
-            self.progress = budget.progress
-            self.model.learn(1, log_interval=None, reset_num_timesteps=False)
-            self.report(budget)
+        self.model.learn(1, log_interval=None, reset_num_timesteps=False)

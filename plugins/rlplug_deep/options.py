@@ -7,6 +7,8 @@ from pydantic import Field, field_validator
 import rlplug
 
 Width = Annotated[int, Field(ge=1, le=4096)]
+LearningRate = Annotated[rlplug.Schedule, rlplug.Search(1e-4, 2e-2, log=True, form="linear:{}:0")]
+Lambda = Annotated[float, rlplug.Search(0.5, 1.0)]
 
 
 class DeepOptions(rlplug.Config):
@@ -14,7 +16,7 @@ class DeepOptions(rlplug.Config):
     """The width of each hidden layer."""
     activation: Literal["tanh", "relu"] = "tanh"
     """The hidden layers' nonlinearity."""
-    learning_rate: rlplug.Schedule = rlplug.Schedule("linear:0.002:0")
+    learning_rate: LearningRate = rlplug.Schedule("linear:0.002:0")
     """A number, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]."""
     n_envs: int = Field(16, ge=1, le=16_384)
     """Copies of the environment that step together."""
@@ -26,6 +28,8 @@ class DeepOptions(rlplug.Config):
     """Divide rewards by the running spread of returns."""
     squares: bool = False
     """Give the network the square of each number too, which suits quadratic costs."""
+    hold: int = Field(1, ge=1, le=1000)
+    """In training, keep each action for this many steps. It helps where one step changes little."""
     shaping: bool = False
     """Learn from rewards shaped by the environment's critic. Scores use the real ones."""
     device: str = "cpu"
@@ -46,12 +50,14 @@ class DeepOptions(rlplug.Config):
 class OnPolicyOptions(DeepOptions):
     n_steps: int = Field(64, ge=2, le=100_000)
     """Steps of each copy in a rollout."""
-    gae_lambda: float = Field(0.9, ge=0, le=1)
+    gae_lambda: Lambda = Field(0.9, ge=0, le=1)
     """Trades the advantage's bias (0) against its variance (1)."""
-    ent_coef: float = Field(0.0, ge=0)
+    ent_coef: Annotated[float, rlplug.Search(1e-4, 0.05, log=True)] = Field(0.0, ge=0)
     """The weight of the entropy bonus."""
     log_std_init: float = Field(-0.7, ge=-10, le=3)
     """The log of the first spread of continuous actions, where their range is −1 to 1."""
+    temper: bool = False
+    """Weigh down states far from the usual ones. It helps where rewards have fat tails."""
     deterministic: bool | None = None
     """Whether the final policy takes the likeliest action. By default, only with continuous ones."""
 
@@ -67,7 +73,7 @@ class OffPolicyOptions(DeepOptions):
     """Steps of random actions before the first update."""
     batch_size: int = Field(256, ge=1, le=65_536)
     """Transitions in an update."""
-    tau: float = Field(0.02, gt=0, le=1)
+    tau: Annotated[float, rlplug.Search(0.003, 0.1, log=True)] = Field(0.02, gt=0, le=1)
     """How far the target network moves toward the learned one."""
     train_freq: int = Field(1, ge=1)
     """Steps of each copy between rounds of updates."""
@@ -80,5 +86,5 @@ class OffPolicyOptions(DeepOptions):
 class NoiseOptions(OffPolicyOptions):
     noise: Literal["gaussian", "ornstein-uhlenbeck"] = "gaussian"
     """What is added to actions to explore."""
-    noise_std: float = Field(0.2, ge=0)
+    noise_std: Annotated[float, rlplug.Search(0.05, 0.6)] = Field(0.2, ge=0)
     """The noise's steady spread, where the actions' range is −1 to 1."""

@@ -11,7 +11,8 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 import rlplug
 from rlplug_deep.on_policy import OnPolicy
-from rlplug_deep.options import OnPolicyOptions
+from rlplug_deep.options import Lambda, LearningRate, OnPolicyOptions
+from rlplug_deep.tempering import TemperedBuffer
 from rlplug_deep.vec_env import Potential
 
 CHUNK = 4096
@@ -42,6 +43,8 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
         seed: int,
         device: str,
         max_grad_norm: float = 1.0,
+        rollout_buffer_class: Any = None,
+        rollout_buffer_kwargs: dict[str, Any] | None = None,
     ) -> None:
         self.value_steps, self.value_batch_size = value_steps, value_batch_size
         self.value_learning_rate = value_learning_rate
@@ -57,6 +60,8 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
             max_grad_norm,
             use_sde=False,
             sde_sample_freq=-1,
+            rollout_buffer_class=rollout_buffer_class,
+            rollout_buffer_kwargs=rollout_buffer_kwargs,
             seed=seed,
             device=device,
             policy_kwargs={"share_features_extractor": False} | policy_kwargs,
@@ -69,7 +74,11 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
             self._seen: Any = {key: self._flat(part) for key, part in observations.items()}
         else:
             self._seen = self._flat(observations)
-        advantages = rollout.advantages if self.value_steps else rollout.rewards
+        advantages = rollout.advantages
+        if not self.value_steps:
+            advantages = rollout.rewards * (
+                rollout.weights() if isinstance(rollout, TemperedBuffer) else 1
+            )
         self._improve_policy(self._flat(rollout.actions), self._flat(advantages))
         if self.value_steps:
             self._fit_value(self._flat(self._rewards_to_go()))
@@ -138,9 +147,9 @@ class VPG(OnPolicy):
     exported_as: ClassVar[Any] = stable_baselines3.A2C
 
     class Config(OnPolicyOptions):
-        learning_rate: rlplug.Schedule = rlplug.Schedule("linear:0.005:0")
+        learning_rate: LearningRate = rlplug.Schedule("linear:0.005:0")
         """The policy's: a number, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]."""
-        gae_lambda: float = Field(0.95, ge=0, le=1)
+        gae_lambda: Lambda = Field(0.95, ge=0, le=1)
         """At 1 the advantage is the reward-to-go minus the value. Lower has less variance."""
         value_steps: int = Field(10, ge=1)
         """Steps of the value regression on each rollout."""
@@ -172,8 +181,8 @@ class ActorPhysicist(VPG):
         """Always: the critic enters as the potential that shapes each reward."""
 
     @classmethod
-    def defaults(cls, task: rlplug.Task) -> dict[str, Any]:
-        return super().defaults(task) | {"train_gamma": task.gamma}
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
+        return super().defaults(task, given) | {"train_gamma": task.gamma}
 
     def potential(self) -> Potential:
         critic, space, baseline = (

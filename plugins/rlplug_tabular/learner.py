@@ -1,13 +1,25 @@
 """What all tabular learners share: options, the table, the choice of engine, and saving."""
 
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import field_validator
 
 import rlplug
 from rlplug_tabular.engines import Learn, World, run_on_env, run_on_model
+from rlplug_tabular.export import export_table
 from rlplug_tabular.table import Rate, Table
+
+MAX_DEFAULT_STEPS = 200_000_000
+
+Alpha = Annotated[rlplug.Schedule, rlplug.Search(0.005, 1.0, log=True, form="linear:{}:0")]
+Epsilon = Annotated[rlplug.Schedule, rlplug.Search(0.001, 1.0, log=True, form="geometric:1:{}:0.5")]
+
+
+class EngineOptions(rlplug.Config):
+    engine: Literal["auto", "python"] = "auto"
+    """`python` steps the real environment even where a model could be sampled."""
 
 
 class Learner(rlplug.Agent):
@@ -16,15 +28,14 @@ class Learner(rlplug.Agent):
     observes = "discrete"
     acts = "discrete"
     uses_masks = True
+    export_suffix = ".csv"
     saved = ("q", "visits", "clock", "bits", "world_bits", "position", "memory", "legal", "n_legal")
 
-    class Config(rlplug.Config):
-        alpha: rlplug.Schedule = rlplug.Schedule("visits:0.6")
+    class Config(EngineOptions):
+        alpha: Alpha = rlplug.Schedule("visits:0.6")
         """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
         initial_value: float = 0.0
         """What every entry of the table starts at."""
-        engine: Literal["auto", "python"] = "auto"
-        """`python` steps the real environment even where a model could be sampled."""
 
         @field_validator("alpha", "epsilon", check_fields=False)
         @classmethod
@@ -54,7 +65,7 @@ class Learner(rlplug.Agent):
     def setup(self) -> None:
         task = self.task
         rows, n_actions = int(task.observation_space.n), int(task.action_space.n)
-        self.q = np.full((rows, self.width), self.config.initial_value)
+        self.q = np.full((rows, self.width), getattr(self.config, "initial_value", 0.0))
         self.visits = np.zeros(self.q.shape, np.int64)
         self.clock = np.zeros(1, np.int64)
         self.bits, self.world_bits = (
@@ -73,7 +84,7 @@ class Learner(rlplug.Agent):
     def default_steps(self) -> int:
         cells = int(self.n_legal.sum()) if self.model is None else int(self.model.mask.sum())
         if self.engine == "compiled":
-            return int(np.clip(5000 * cells, 5_000_000, 200_000_000))
+            return int(np.clip(5000 * cells, 5_000_000, MAX_DEFAULT_STEPS))
         return int(np.clip(500 * cells, 100_000, 1_000_000))
 
     def learn(self, budget: rlplug.Budget) -> None:
@@ -94,7 +105,7 @@ class Learner(rlplug.Agent):
             n_legal=self.n_legal,
             behaviour=np.zeros((0, n_actions)),
             gamma=self.task.gamma,
-            alpha=Rate.of(self.config.alpha, total),
+            alpha=Rate.of(getattr(self.config, "alpha", rlplug.Schedule(0)), total),
             epsilon=Rate.of(getattr(self.config, "epsilon", rlplug.Schedule(0)), total),
             clock=self.clock,
             bits=self.bits,
@@ -115,6 +126,16 @@ class Learner(rlplug.Agent):
     def parameters(self) -> rlplug.State:
         return {"q": self.q}
 
+    def known_masks(self, observations: rlplug.Ints) -> rlplug.Bools:
+        """The legal actions, as last seen."""
+        masks = np.zeros((len(observations), self.legal.shape[1]), bool)
+        rows, places = np.nonzero(np.arange(masks.shape[1]) < self.n_legal[observations, None])
+        masks[rows, self.legal[observations[rows], places]] = True
+        return masks
+
+    def export(self, path: Path) -> str:
+        return export_table(self, path, self.q, self.visits.any(axis=1))
+
     def _adopt_masks(self) -> bool:
         """Take the model's masks. False without a model, or if look-alike states differ in them."""
         if self.model is None or not self.task.masked:
@@ -131,7 +152,7 @@ class Controller(Learner):
     """Learns action values while it acts ε-greedily. The scored policy is greedy, with ties split."""
 
     class Config(Learner.Config):
-        epsilon: rlplug.Schedule = rlplug.Schedule("linear:1:0.1:0.5")
+        epsilon: Epsilon = rlplug.Schedule("linear:1:0.1:0.5")
         """The chance of a random action: a number, or a schedule as for alpha."""
 
     def probabilities(
@@ -150,8 +171,18 @@ class Controller(Learner):
 
 
 class OnPolicyController(Controller):
-    """It learns the value of the policy that explores, so exploration has to fade."""
+    """It learns the value of the policy that explores, so exploration has to fade.
+
+    The values then keep moving, and a step size that falls with the visits could not follow them.
+    """
 
     class Config(Controller.Config):
-        epsilon: rlplug.Schedule = rlplug.Schedule("geometric:1:0.005:0.9")
+        alpha: Alpha = rlplug.Schedule("linear:0.05:0")
+        """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
+        epsilon: Epsilon = rlplug.Schedule("geometric:1:0.002:0.6")
         """The chance of a random action: a number, or a schedule as for alpha."""
+
+    def default_steps(self) -> int:
+        return min(
+            super().default_steps() * (4 if self.engine == "compiled" else 1), MAX_DEFAULT_STEPS
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 import rlplug
 from rlplug_tabular.engines import Learn
-from rlplug_tabular.learner import Learner, OnPolicyController
+from rlplug_tabular.learner import Alpha, Learner, OnPolicyController
 from rlplug_tabular.prediction import Predictor
 from rlplug_tabular.table import Table, cell_of, choose, inlined, step_size
 
@@ -86,5 +86,5 @@ class MCPrediction(MonteCarlo, Predictor):
     """V(s) moves toward the return that followed. Sutton & Barto, section 5.1."""
 
     class Config(VisitOptions, Predictor.Config):
-        alpha: rlplug.Schedule = rlplug.Schedule("visits:0.9")
+        alpha: Alpha = rlplug.Schedule("visits:0.9")
         """The step size. visits:1 is the plain average, which is slow to forget cut returns."""

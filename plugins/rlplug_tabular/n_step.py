@@ -1,6 +1,6 @@
 """n-step Sarsa and n-step TD prediction: one algorithm, on cells of two kinds."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -58,7 +58,7 @@ class NStepSarsa(NStep, OnPolicyController):
     """Q(s, a) moves toward n rewards, then γⁿ Q(sₙ, aₙ). Sutton & Barto, section 7.2."""
 
     class Config(OnPolicyController.Config):
-        n: int = Field(4, ge=1, le=MAX_N)
+        n: Annotated[int, rlplug.Search(1, 32, log=True)] = Field(4, ge=1, le=MAX_N)
         """The rewards that a target sums before it bootstraps."""
 
 
@@ -66,5 +66,5 @@ class TDPrediction(NStep, Predictor):
     """V(s) moves toward n rewards, then γⁿ V(sₙ). Sutton & Barto, sections 6.1 and 7.1."""
 
     class Config(Predictor.Config):
-        n: int = Field(1, ge=1, le=MAX_N)
+        n: Annotated[int, rlplug.Search(1, 32, log=True)] = Field(1, ge=1, le=MAX_N)
         """The rewards that a target sums before it bootstraps."""

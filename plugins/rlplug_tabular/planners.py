@@ -1,9 +1,12 @@
 """Planners: they read the model, and take no steps."""
 
+from pathlib import Path
+
 import numpy as np
 from pydantic import Field
 
 import rlplug
+from rlplug_tabular.export import export_table
 
 
 class Planner(rlplug.Agent):
@@ -11,6 +14,7 @@ class Planner(rlplug.Agent):
     acts = "discrete"
     needs = ("model",)
     saved = ("actions", "v")
+    export_suffix = ".csv"
 
     def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
         raise NotImplementedError
@@ -44,6 +48,9 @@ class Planner(rlplug.Agent):
 
     def policy(self, rng: np.random.Generator) -> rlplug.Policy:
         return lambda observations: self.actions[observations]
+
+    def export(self, path: Path) -> str:
+        return export_table(self, path, self.v[:, None], np.ones(len(self.v), bool))
 
 
 class ValueIteration(Planner):

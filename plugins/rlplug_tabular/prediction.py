@@ -5,20 +5,23 @@ from pathlib import Path
 import numpy as np
 
 import rlplug
-from rlplug_tabular.learner import Learner
+from rlplug_tabular.learner import Alpha, Learner
 from rlplug_tabular.table import Table
 
 CHUNK = 65_536
 
 
+class PolicyOptions(rlplug.Config):
+    policy: str = "uniform"
+    """The policy to evaluate: `uniform` over the legal actions, or the folder of a run."""
+
+
 class Predictor(Learner):
     saved = (*(Learner.saved or ()), "behaviour", "obeys_masks")
 
-    class Config(Learner.Config):
-        alpha: rlplug.Schedule = rlplug.Schedule("visits:0.7")
+    class Config(PolicyOptions, Learner.Config):
+        alpha: Alpha = rlplug.Schedule("visits:0.7")
         """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
-        policy: str = "uniform"
-        """The policy to evaluate: `uniform` over the legal actions, or the folder of a run."""
 
     @property
     def width(self) -> int:
@@ -49,10 +52,6 @@ class Predictor(Learner):
         seen = (
             np.arange(len(self.q)) if self.model is None else np.unique(task.state_observations())
         )
-        masks = np.zeros(self.legal.shape, bool)
-        np.put_along_axis(
-            masks, self.legal, np.arange(masks.shape[1]) < self.n_legal[:, None], axis=1
-        )
         if task.masked and self.model is None and run.agent.uses_masks:
             raise rlplug.InputError(
                 f"the policy of {self.config.policy} depends on masks, which only a model could list."
@@ -61,7 +60,7 @@ class Predictor(Learner):
             rows = seen[start : start + CHUNK]
             observations = task.observation_codec.decode_batch(rows)
             self.behaviour[rows] = run.probabilities(
-                observations, masks[rows] if task.masked else None
+                observations, self.known_masks(rows) if task.masked else None
             )
         if task.masked and not run.agent.uses_masks:
             # The run's policy is evaluated as it is: it may take masked actions.

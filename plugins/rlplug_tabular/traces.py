@@ -1,6 +1,6 @@
 """Sarsa(λ) and TD(λ), with a list of the live traces, so that a step does not visit the table."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -46,7 +46,7 @@ def with_traces(
 
 
 class TraceOptions(rlplug.Config):
-    lam: float = Field(0.7, ge=0, le=1)
+    lam: Annotated[float, rlplug.Search(0.0, 1.0)] = Field(0.7, ge=0, le=1)
     """λ: 0 is one-step TD, and 1 is close to Monte Carlo."""
     traces: Literal["replacing", "accumulating"] = "replacing"
     """Whether a visit sets a trace to 1, or adds 1."""

@@ -2,7 +2,7 @@
 
 import click
 
-from rlplug.cli import browse, runs
+from rlplug.cli import authoring, browse, experiments, outputs, runs
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -14,7 +14,7 @@ def main() -> None:
     """
 
 
-for module in (browse, runs):
+for module in (browse, runs, outputs, experiments, authoring):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -1,7 +1,7 @@
-"""The progress display: a bar on a terminal, and a line for each evaluation in a log."""
+"""The progress display: a bar on a terminal, and a line now and then in a log."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
@@ -10,7 +10,7 @@ from rlplug.cli.wording import number, percent, printable
 from rlplug.hookspecs import hookimpl
 from rlplug.registry.discovery import ambient_plugins
 
-LOG_SECONDS = 2.0
+LOG_SECONDS = 10.0
 
 
 class Bar:
@@ -31,7 +31,6 @@ class Bar:
                 progress.TextColumn("{task.fields[status]}", markup=False),
                 console=Console(stderr=True),
                 transient=True,
-                # No thread of its own: runs are forked from this process.
                 auto_refresh=False,
             )
             self._task = self._live.add_task(
@@ -43,7 +42,7 @@ class Bar:
         if self._live:
             self._live.update(self._task, completed=done, status=printable(status), refresh=True)
         elif perf_counter() - self._logged > LOG_SECONDS and self._total:
-            self._logged = perf_counter() + LOG_SECONDS * 4
+            self._logged = perf_counter()
             print(
                 f"{self._title}: {min(done / self._total, 1):.0%}  {printable(status)}",
                 file=sys.stderr,
@@ -78,6 +77,23 @@ def run_progress() -> Iterator[None]:
         yield
     finally:
         ambient_plugins.remove(display)
+
+
+@contextmanager
+def shared_progress(title: str) -> Iterator[Callable[[float, str], None]]:
+    """One bar for many runs. It appears with their first report, so that a refusal shows none."""
+    bars: list[Bar] = []
+
+    def update(share: float, status: str) -> None:
+        if not bars:
+            bars.append(Bar(title, 1))
+        bars[0].update(share, status)
+
+    try:
+        yield update
+    finally:
+        for bar in bars:
+            bar.close()
 
 
 def _headline(scores: Mapping[str, Any]) -> str:

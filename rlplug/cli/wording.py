@@ -67,6 +67,13 @@ def run_summary(result: Mapping[str, Any]) -> str:
         rows.append(("gap", percent(result["gap"], result["gap_se"])))
     further = [name for name in result if name not in KEYS or name == "value_rmse"]
     rows += [(name, number(result[name])) for name in further if result[name] is not None]
+    for n, (name, scores) in enumerate(result.get("baselines", {}).items()):
+        rows.append(
+            (
+                "" if n else "baselines",
+                f"{name}: " + ", ".join(f"{k} {v:.4g}" for k, v in scores.items()),
+            )
+        )
     if result["at_horizon"]:
         rows.append(
             ("note", f"the policy may never end, so {result['horizon']:,} steps are scored")
@@ -87,6 +94,10 @@ def run_summary(result: Mapping[str, Any]) -> str:
         )
     head = f"{result['agent']} on {result['env']}: {result['steps']:,} steps in {result['train_seconds']:.2f} s"
     return f"{printable(head)} ({result['engine']})\n{table([*rows, ('run', result['run'])], '  ')}"
+
+
+def written(result: Mapping[str, Any]) -> str:
+    return "\n".join([f"wrote {printable(result['file'])}", *filter(None, [result.get("notes")])])
 
 
 def solution(result: Mapping[str, Any]) -> str:

@@ -10,7 +10,6 @@ from rlplug.core import config as options
 from rlplug.core.budget import Budget
 from rlplug.core.state import State, capture_attributes, revive_attributes
 from rlplug.core.task import Task
-from rlplug.mdp.arrays import Floats, Ints
 
 Kind = Literal["discrete", "continuous", "any"]
 Policy = Callable[..., Any]
@@ -46,6 +45,9 @@ class Agent:
     remembers: ClassVar[bool] = False
     """True if the policy has a memory. It is then sampled, and not probed for being a table."""
 
+    bootstraps: ClassVar[bool] = True
+    """False if it only compares whole episodes, so that a time limit must be an end to it."""
+
     learns: ClassVar[bool] = True
     """A baseline says False, and `rlplug check` skips the learning problems."""
 
@@ -57,8 +59,8 @@ class Agent:
         self.rng = np.random.default_rng(seed)
 
     @classmethod
-    def defaults(cls, task: Task) -> dict[str, Any]:
-        """Settings that derive from the task. They replace those of `Config`, and yield to presets."""
+    def defaults(cls, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings that derive from the task, and perhaps from those `given`, which overrule them."""
         return {}
 
     def setup(self) -> None:
@@ -97,11 +99,3 @@ class Agent:
     def parameters(self) -> State:
         """The part of the state that was learned. Its hash is the run's fingerprint."""
         return self.state()
-
-
-def draw_actions(probabilities: Floats, rng: np.random.Generator) -> Ints:
-    """An action for each row of probabilities."""
-    cumulative = probabilities.cumsum(axis=1)
-    return np.asarray(
-        (cumulative <= rng.random((len(cumulative), 1)) * cumulative[:, -1:]).sum(axis=1)
-    )

@@ -43,6 +43,10 @@ class Batch(ABC):
     def step(self, actions: Any, rows: Ints | None = None) -> tuple[Floats, Bools, Bools]:
         """Step the copies `rows`, or all. Gives their rewards, terminations and truncations."""
 
+    def imagine(self, actions: Any) -> tuple[Any, Bools] | None:
+        """Observations and terminations of a step that is drawn but not taken, if that can be done."""
+        return None
+
     @abstractmethod
     def restart(self, rows: Ints) -> None: ...
 
@@ -152,9 +156,16 @@ class DynamicsBatch(Batch):
         self._check_finite("reward", rewards)
         return rewards, terminated, ~terminated & (self.elapsed[chosen] >= self._task.horizon)
 
+    def imagine(self, actions: Any) -> tuple[Any, Bools]:
+        states, _, terminated = self._dynamics.step(
+            self.states, self._task.decode(actions), self.rng
+        )
+        return self._task.encode(self._dynamics.observe(states)), terminated
+
     def restart(self, rows: Ints) -> None:
-        self.states[rows] = self._dynamics.initial(len(rows), self.rng)
-        self.elapsed[rows] = 0
+        if len(rows):
+            self.states[rows] = self._dynamics.initial(len(rows), self.rng)
+            self.elapsed[rows] = 0
 
     def state(self) -> State:
         return capture_attributes(self, ["rng", "states", "elapsed"])

@@ -47,6 +47,9 @@ class Critic(ABC):
 class Dynamics(ABC):
     """An environment's rule, for many copies at once. States are one array, a row per copy."""
 
+    group = 1
+    """If more, that many successive copies are parts of one system, and should restart together."""
+
     @abstractmethod
     def initial(self, count: int, rng: np.random.Generator) -> Array: ...
 
@@ -64,6 +67,25 @@ class Dynamics(ABC):
         return None
 
 
+class Measures(ABC):
+    """A problem's own measures of a policy, and those of classical methods to set beside them."""
+
+    @abstractmethod
+    def of_policy(self, act: Callable[[Any], Any], seed: int, quick: bool) -> Mapping[str, float]:
+        """`quick` is for a point of the learning curve, which may be rougher."""
+
+    def baselines(self, seed: int) -> Mapping[str, Mapping[str, float]]:
+        return {}
+
+
+@dataclass(frozen=True)
+class Features:
+    """For linear value functions: `of(observations)` gives a row of numbers for each."""
+
+    of: Callable[[Any], Array]
+    initial_weights: Floats | None = None
+
+
 @dataclass(frozen=True)
 class Learned:
     """What a `PolicyPicture` shows. The arrays have a row per state of the model, if there is one."""
@@ -73,7 +95,9 @@ class Learned:
     """From a batch of observations to the policy's actions."""
     probabilities: Floats | None = None
     values: Floats | None = None
-    """A predictor's estimates, else the exact values of the policy."""
+    """The exact values of the policy; NaN where it may never end."""
+    estimates: Floats | None = None
+    """What a predictor makes of those values."""
     action_values: Floats | None = None
     """The agent's own estimates if it has any, else the exact ones of the policy."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -70,6 +70,6 @@ def _as_declared(value: Any, annotation: Any) -> Any:
     if isinstance(value, str) and annotation in (int, int | None):
         with suppress(InputError):
             return parse_count(value)
-    if annotation == tuple[int, ...] and isinstance(value, int):
+    if get_origin(annotation) is tuple and isinstance(value, int):
         return (value,)
     return value

@@ -121,6 +121,20 @@ class Task:
         codec = Codec.of(self.raw.action_space)
         return codec.size if codec else 0
 
+    @property
+    def group(self) -> int:
+        """How many successive copies of a batch are parts of one system."""
+        dynamics = self.get(Dynamics)
+        return dynamics.group if dynamics else 1
+
+    def sample_observations(self) -> Any:
+        """A batch of typical observations: those of the model's states, or of some starts."""
+        if self.get(FiniteModel):
+            return self.state_observations()
+        observations = (batch := self.make_batch(8, seed=0)).observations
+        batch.close()
+        return observations
+
     def state_observations(self) -> Any:
         """The batch with the observation of each state of the model."""
         model = self.get(FiniteModel)

@@ -1,12 +1,14 @@
 """The Bellman operator of a model, in a form whose iterations converge at γ = 1 too."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Floats, Ints, Sparse
 from rlplug.mdp.evaluation import solve_chain
-from rlplug.mdp.graph import endless, may_enter, steps_to, sure_ending
+from rlplug.mdp.graph import chance_of_nearing, endless, may_enter, mix, steps_to, sure_ending
 from rlplug.mdp.model import FiniteModel
 
 
@@ -41,6 +43,38 @@ class Bellman:
         if gamma == 1:
             self._confine_to_finite_values()
 
+    @cached_property
+    def steps_to_goal(self) -> Floats:
+        """The fewest steps to where the best reward is rare and positive, else to an end."""
+        legal, best = np.isfinite(self.reward), self.reward.max(axis=1)
+        goals = (legal & (self.ending > 0)).any(axis=1)
+        if best.max() > max(np.median(best), 0) or not goals.any():
+            goals = best == best.max()
+        return steps_to(mix(self.by_pair, legal), goals)
+
+    def heading_for_goal(self) -> Ints:
+        """A first policy. From an aimless one, each improvement would only reach one step farther."""
+        if self.gamma == 1:
+            return self.first_policy
+        nearing = np.where(self.model.mask, chance_of_nearing(self.by_pair, self.steps_to_goal), -1)
+        return np.where(nearing.max(axis=1) > 0, nearing.argmax(axis=1), self.first_policy)
+
+    def lower_bound(self) -> Floats:
+        """Values from which backups only rise.
+
+        At γ = 1, values that start too high could sustain each other round a cycle that pays nothing.
+        """
+        if self.gamma == 1:
+            return self.evaluate(self.first_policy)
+        return np.full(len(self.states), min(self.reward.max(axis=1).min(), 0) / (1 - self.gamma))
+
+    def greedy(self, values: Floats) -> Ints:
+        """At γ = 1, where the greedy policy would never end, the first policy takes over."""
+        policy = self.improve(values, self.first_policy)[1]
+        if self.gamma < 1:
+            return policy
+        return np.where(np.isinf(self._steps_to_end(policy)), self.first_policy, policy)
+
     def action_values(self, values: Floats) -> Floats:
         action_values = (self.by_pair @ (self.gamma * values)).reshape(self.reward.shape)
         action_values += self.reward
@@ -64,7 +98,7 @@ class Bellman:
 
     def check_ending(self, policy: Ints) -> None:
         if self.gamma == 1:
-            steps = steps_to(self._chain(policy), self.ending[self.states, policy] > 0)
+            steps = self._steps_to_end(policy)
             if np.isinf(steps).any():
                 label = self.model.state_label(int(steps.argmax()))
                 raise NoFiniteOptimum(f"from state {label} reward can be collected forever")
@@ -73,6 +107,9 @@ class Bellman:
         policy = np.where(policy == self.model.n_actions, self._resting_action, policy)
         policy = np.where(self.void, self.model.mask.argmax(axis=1), policy)
         return np.where(self.void, np.nan, values), policy
+
+    def _steps_to_end(self, policy: Ints) -> Floats:
+        return steps_to(self._chain(policy), self.ending[self.states, policy] > 0)
 
     def _chain(self, policy: Ints) -> Sparse:
         return self.by_pair[self.states * self.reward.shape[1] + policy]

@@ -1,5 +1,7 @@
 """The exact value of a policy on a finite model."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import eye_array
@@ -13,6 +15,9 @@ from rlplug.mdp.model import FiniteModel
 DIRECT_STATES = 1500
 """Up to this many states, factorising is quick however much it fills in."""
 
+DIRECT_FRONT = 4500
+"""That of the largest grid. Only models of more dimensions exceed it."""
+
 ENDLESS_STEPS = 1e10
 """An episode this long on average cannot be told from an endless one in double precision."""
 
@@ -25,7 +30,7 @@ def policy_values(
     With a `horizon`, that many steps count. Without one, at γ = 1, a state from which the episode
     may never end has the value NaN.
     """
-    chain, reward, ends = _markov_chain(model, policy)
+    chain, reward, ends = markov_chain(model, policy)
     return _chain_values(chain, reward, ends, gamma, horizon)
 
 
@@ -33,7 +38,7 @@ def start_value(
     model: FiniteModel, policy: ArrayLike, gamma: float, horizon: int | None = None
 ) -> float:
     """`policy_values` averaged over the start, solved only on the states that the policy visits."""
-    chain, reward, ends = _markov_chain(model, policy)
+    chain, reward, ends = markov_chain(model, policy)
     visited = np.flatnonzero(np.isfinite(steps_from(chain, model.start > 0)))
     chain = chain[visited][:, visited]
     values = _chain_values(chain, reward[visited], ends[visited], gamma, horizon)
@@ -42,7 +47,7 @@ def start_value(
 
 def visited_states(model: FiniteModel, policy: ArrayLike) -> Bools:
     """The states in which `policy` may have to act."""
-    return np.isfinite(steps_from(_markov_chain(model, policy)[0], model.start > 0))
+    return np.isfinite(steps_from(markov_chain(model, policy)[0], model.start > 0))
 
 
 def mean_over(distribution: Floats, values: Floats) -> float:
@@ -57,15 +62,11 @@ def solve_chain(chain: Sparse, gamma: float, rewards: Floats) -> Floats:
     # A chain that mixes fast has factors that fill in, and a Krylov method solves it at once. One
     # that mixes slowly, like a grid, is the other way round.
     if chain.shape[0] > DIRECT_STATES:
-        found = []
-        for reward in rewards:
-            with np.errstate(all="ignore"):
-                values, _ = bicgstab(system, reward, rtol=1e-14, maxiter=150)
-                if not np.abs(system @ values - reward).max() <= 1e-11 * np.abs(reward).max():
-                    break
-            found.append(values)
-        else:
-            return np.array(found)
+        found = _by_krylov(system, rewards, 150)
+        if found is None and _widest_front(chain) > DIRECT_FRONT:
+            found = _by_krylov(system, rewards, 20_000)
+        if found is not None:
+            return found
     try:
         # The system is diagonally dominant, so it needs no pivoting, which would spoil the order.
         factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=4)
@@ -74,7 +75,38 @@ def solve_chain(chain: Sparse, gamma: float, rewards: Floats) -> Floats:
     return np.asarray(factors.solve(rewards.T).T, np.float64)
 
 
-def _markov_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Sparse, Floats, Bools]:
+def _by_krylov(system: Any, rewards: Floats, iterations: int) -> Floats | None:
+    found = []
+    for reward in rewards:
+        values = np.zeros(len(reward))
+        # The method's own idea of its residual drifts, so it starts again from the true one.
+        for _ in range(3):
+            with np.errstate(all="ignore"):
+                residual = reward - system @ values
+                size = np.abs(residual).max()
+                if size <= 1e-12 * max(np.abs(reward).max(), np.abs(values).max() / 100):
+                    break
+                correction, failed = bicgstab(
+                    system, residual / size, rtol=1e-8, maxiter=iterations
+                )
+            if failed:
+                return None
+            values += size * correction
+        else:
+            return None
+        found.append(values)
+    return np.array(found)
+
+
+def _widest_front(chain: Sparse) -> int:
+    """The most states at one distance from a well-connected one. Factorising costs about its cube."""
+    origin = np.arange(chain.shape[0]) == np.diff(chain.indptr).argmax()
+    steps = steps_from(chain + chain.T, origin)
+    return int(np.bincount(steps[np.isfinite(steps)].astype(int)).max())
+
+
+def markov_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Sparse, Floats, Bools]:
+    """Under `policy`: where an episode goes on, each state's expected reward, and where it may end."""
     weights = np.asarray(policy)
     if weights.shape == (model.n_states,):
         weights = weights[:, None] == np.arange(model.n_actions)

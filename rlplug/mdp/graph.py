@@ -41,11 +41,15 @@ def sure_ending(by_pair: Sparse, ending: Floats, legal: Bools) -> tuple[Bools, I
             break
         legal = safe
     # Any chance of getting closer would do. The largest keeps the expected time moderate.
-    outcomes_by_state = np.diff(by_pair.indptr[:: legal.shape[1]])
+    return safe, np.where(safe, ending + chance_of_nearing(by_pair, steps), -1.0).argmax(axis=1)
+
+
+def chance_of_nearing(by_pair: Sparse, steps: Floats) -> Floats:
+    """For each state and action, the chance of going on in a state with fewer `steps`."""
+    outcomes_by_state = np.diff(by_pair.indptr[:: len(by_pair.indptr[1:]) // len(steps)])
     closer = steps[by_pair.indices] < np.repeat(steps, outcomes_by_state)
     advancing = csr_array((by_pair.data * closer, by_pair.indices, by_pair.indptr), by_pair.shape)
-    progress = ending + (advancing @ np.ones(len(steps))).reshape(legal.shape)
-    return safe, np.where(safe, progress, -1.0).argmax(axis=1)
+    return np.asarray(advancing @ np.ones(len(steps))).reshape(len(steps), -1)
 
 
 def endless(by_pair: Sparse, ending: Floats, actions: Bools) -> Bools:

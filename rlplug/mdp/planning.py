@@ -9,9 +9,12 @@ from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.bellman import Bellman
 from rlplug.mdp.evaluation import mean_over
 from rlplug.mdp.model import FiniteModel, check_discount
+from rlplug.mdp.sweeps import OrderedSweeps
 
 TOLERANCE = 1e-10
 """The default error of iterated values, relative to the largest of them."""
+MAX_SWEEPS = 1500
+"""Where sweeps have not settled by then, policy iteration finishes sooner."""
 
 
 @dataclass(frozen=True)
@@ -32,36 +35,45 @@ def solve_model(model: FiniteModel, gamma: float, horizon: int | None = None) ->
     """The optimum, by the method that suits the model."""
     if horizon is not None:
         return backward_induction(model, gamma, horizon)
-    return policy_iteration(model, gamma)
+    bellman = Bellman(model, check_discount(gamma))
+    if (sweep := OrderedSweeps.if_worthwhile(bellman)) is None:
+        return _iterate_policies(bellman, bellman.heading_for_goal())
+    values = bellman.lower_bound()
+    for sweeps in range(1, MAX_SWEEPS):
+        previous, values = values, sweep(values)
+        if _settled(previous, values, gamma, TOLERANCE):
+            if gamma < 1:
+                return _solution(bellman, values, bellman.greedy(values), sweeps)
+            break
+    return _iterate_policies(bellman, bellman.greedy(values))
 
 
 def policy_iteration(model: FiniteModel, gamma: float) -> Solution:
     """Evaluate the policy exactly and improve it, until no action gains."""
     bellman = Bellman(model, check_discount(gamma))
-    return _iterate_policies(bellman, bellman.first_policy)
+    return _iterate_policies(bellman, bellman.heading_for_goal())
 
 
 def value_iteration(model: FiniteModel, gamma: float, tolerance: float = TOLERANCE) -> Solution:
-    """v ← max_a [r + γ P v], until the error is within `tolerance` of the largest value.
-
-    At γ = 1 there is no bound on the error, and the last change takes its place.
-    """
+    """v ← max_a [r + γ P v], until the error is within `tolerance` of the largest value."""
     bellman = Bellman(model, check_discount(gamma))
-    policy = bellman.first_policy
-    # At γ = 1, values that start too high can sustain each other round a cycle that pays nothing.
-    values = bellman.evaluate(policy) if gamma == 1 else np.zeros(model.n_states)
-    error_per_change = gamma / (1 - gamma) if gamma < 1 else 100.0
-    sweeps = 0
+    sweep = OrderedSweeps.if_worthwhile(bellman) if gamma < 1 else None
+    values, policy, sweeps = bellman.lower_bound(), bellman.first_policy, 0
     while True:
-        sweeps += 1
-        previous = values
-        values, policy = bellman.improve(values, policy)
-        change, scale = np.abs(values - previous).max(), np.abs(values).max()
-        if change * error_per_change <= tolerance * scale or change <= 1e-15 * scale:
+        previous, sweeps = values, sweeps + 1
+        values, policy = (sweep(values), policy) if sweep else bellman.improve(values, policy)
+        settled = _settled(previous, values, gamma, tolerance)
+        if settled or sweeps.bit_count() == 1:
             bellman.check_ending(policy)
-            return _solution(bellman, values, policy, sweeps)
-        if sweeps.bit_count() == 1:
-            bellman.check_ending(policy)
+        if settled:
+            return _solution(bellman, values, bellman.greedy(values) if sweep else policy, sweeps)
+
+
+def _settled(previous: Floats, values: Floats, gamma: float, tolerance: float) -> bool:
+    """At γ = 1 there is no bound on the error, and a multiple of the last change takes its place."""
+    change, scale = np.abs(values - previous).max(), np.abs(values).max()
+    error = change * (gamma / (1 - gamma) if gamma < 1 else 100.0)
+    return bool(error <= tolerance * scale or change <= 1e-15 * scale or change < 1e-200)
 
 
 def backward_induction(model: FiniteModel, gamma: float, horizon: int) -> Solution:

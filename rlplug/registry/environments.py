@@ -75,7 +75,11 @@ class EnvSource:
         return {name: parse_value(value) for name, value in settings.items()}
 
     def build(self, options: Mapping[str, Any], render_mode: str | None = None) -> Env:
-        mode = {"render_mode": render_mode} if render_mode else {}
+        parameters = self._parameters()
+        takes_mode = "render_mode" in parameters or any(
+            p.kind is p.VAR_KEYWORD for p in parameters.values()
+        )
+        mode = {"render_mode": render_mode} if render_mode and takes_mode else {}
         try:
             env = self.create(**(copy.deepcopy(dict(options)) | mode))
         except InputError:
@@ -93,6 +97,8 @@ class EnvSource:
                 raise InputError(
                     f"{self.name} must set self.{name} to a space of gymnasium.spaces."
                 )
+        if render_mode and not takes_mode:
+            env.unwrapped.render_mode = render_mode
         return env
 
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -163,16 +169,12 @@ def _from_spec(name: str, entry: EnvEntry, spec: EnvSpec) -> EnvSource:
 
 def _from_object(name: str, entry: EnvEntry, thing: Any) -> EnvSource:
     if isinstance(thing, FiniteModel):
-        return EnvSource(
-            name, entry, lambda render_mode=None: thing, lambda: None, entry.max_episode_steps
-        )
+        return EnvSource(name, entry, lambda: thing, lambda: None, entry.max_episode_steps)
     if isinstance(thing, gymnasium.Env):
         horizon = entry.max_episode_steps
         if type(thing) is gymnasium.wrappers.TimeLimit:
             horizon, thing = horizon or thing._max_episode_steps, thing.env
-        return EnvSource(
-            name, entry, lambda render_mode=None: copy.deepcopy(thing), lambda: None, horizon
-        )
+        return EnvSource(name, entry, lambda: copy.deepcopy(thing), lambda: None, horizon)
     if not callable(thing):
         raise InputError(f"{name} is not an environment, nor a class or function that makes one.")
     return EnvSource(name, entry, thing, thing, entry.max_episode_steps)

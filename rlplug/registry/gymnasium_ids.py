@@ -44,3 +44,8 @@ def _arguments(entry: EnvEntry, sources: Sources) -> dict[str, Any]:
         "max_episode_steps": limit,
         "kwargs": options,
     }
+
+
+def forget_id(name: str) -> None:
+    del gymnasium.registry[name]
+    _ours.pop(name, None)

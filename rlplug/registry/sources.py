@@ -39,6 +39,14 @@ class Sources:
         """Note that the user, and not an installed plugin, asks for the module `name`."""
         self.modules.add(name)
 
+    def search_folders(self, folder: Path) -> list[Path]:
+        """Where a file in `folder` finds the modules beside it."""
+        return [folder]
+
+    def note_neighbours(self, paths: list[Path]) -> None:
+        for path in paths:
+            self.read_code(path)
+
     def load(self, place: str) -> ModuleType:
         """The module in the file `place`, or by that name."""
         try:
@@ -85,17 +93,33 @@ class Sources:
         digest = hashlib.sha256(bytes(path) + content).hexdigest()[:12]
         name = f"{FILE_MODULE_PREFIX}{digest}"
         if name not in sys.modules:
+            before = set(sys.modules)
             module = sys.modules[name] = ModuleType(name)
             module.__file__ = str(path if path.exists() else origin)
             # Last, so that the file finds its neighbours and they shadow no library.
-            if str(path.parent) not in sys.path:
-                sys.path.append(str(path.parent))
+            sys.path += [str(f) for f in self.search_folders(path.parent) if str(f) not in sys.path]
+            importlib.invalidate_caches()
             try:
                 exec(compile(content, origin, "exec", dont_inherit=True), vars(module))
             except BaseException:
                 del sys.modules[name]
                 raise
+            _neighbours[name] = _files_in(path.parent, sys.modules.keys() - before)
+        self.note_neighbours(_neighbours[name])
         return sys.modules[name]
+
+
+_neighbours: dict[str, list[Path]] = {}
+
+
+def _files_in(folder: Path, modules: set[str]) -> list[Path]:
+    """The files of those modules that were found by way of `folder`."""
+    files = []
+    for name in sorted(modules):
+        file, stem = getattr(sys.modules[name], "__file__", None), folder.joinpath(*name.split("."))
+        if file in (f"{stem}.py", str(stem / "__init__.py")) and name.partition(".")[0] != "rlplug":
+            files.append(Path(file))
+    return files
 
 
 def split_target(target: str) -> tuple[str, str]:

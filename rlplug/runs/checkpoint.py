@@ -13,6 +13,7 @@ from rlplug.runs.run import Run
 def agent_checkpoint(run: Run) -> State:
     return {
         "steps": run.steps,
+        "total": run.planned_steps,
         "seconds": run.seconds,
         "engine": run.agent.engine,
         "resumed_exactly": run.resumed_exactly,
@@ -25,6 +26,7 @@ def restore_agent(run: Run, checkpoint: State) -> None:
     try:
         run.agent.restore(checkpoint["agent"])
         revive(checkpoint["generator"], run.agent.rng)
+        run.planned_steps = int(checkpoint["total"])
         run.steps, run.seconds = int(checkpoint["steps"]), float(checkpoint["seconds"])
         run.resumed_exactly, run.agent.engine = checkpoint["resumed_exactly"], checkpoint["engine"]
     except Exception as error:

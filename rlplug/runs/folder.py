@@ -75,6 +75,11 @@ class RunFolder:
             shutil.rmtree(self.inputs, ignore_errors=True)
             raise
 
+    def discard_unfinished_start(self) -> None:
+        """Remove what a process left that was killed before it had written the spec."""
+        shutil.rmtree(self.inputs, ignore_errors=True)
+        self.spec_file.with_name("run.json.partial").unlink(missing_ok=True)
+
     def read_spec(self) -> Spec:
         if not self.spec_file.is_file():
             raise InputError(f"{self.path} is not a run: it has no run.json.")

@@ -46,6 +46,8 @@ class Request:
     env_settings: Mapping[str, Any] = field(default_factory=dict)
     config: str | Path | None = None
     bins: int | str | None = None
+    bins_if_needed: bool = False
+    """In a comparison, `bins` is for those agents that need it."""
     episodes: int | str | None = None
     eval_every: int | str | None = None
     save_every: float = DEFAULT_SAVE_SECONDS
@@ -68,6 +70,8 @@ def plan(request: Request, folder: RunFolder) -> Run:
     problem = open_problem(
         registry, request.env, request.env_settings, gamma=request.gamma, seed=seed
     )
+    if request.bins_if_needed and "discrete" not in (source.needs.observes, source.needs.acts):
+        bins = None
     task = fit(source, problem, bins)
     kind = source.load()
     settings = resolve_settings(kind, source.name, task, registry, problem, request)
@@ -77,9 +81,11 @@ def plan(request: Request, folder: RunFolder) -> Run:
     steps = counts["steps"] or (
         agent.default_steps() if steps is None else parse_count(steps, "steps", 1)
     )
-    eval_every = counts["eval_every"]
+    eval_every, eval_first = counts["eval_every"], 0
     if eval_every is None:
-        eval_every = -(-steps // (20 if task.get(FiniteModel) else 10))
+        # Exact points cost little, and a table learns most in its first few steps.
+        cheap = (model := task.get(FiniteModel)) is not None and model.n_states <= 5000
+        eval_every, eval_first = -(-steps // (20 if cheap else 10)), 1000 * cheap
     targets = refer_to(request.agent, registry), _refer_to_env(request.env, registry)
     spec = Spec(
         agent=source.name,
@@ -95,6 +101,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
             counts["episodes"] or problem.source.entry.episodes or DEFAULT_EPISODES
         ),
         eval_every=eval_every,
+        eval_first=eval_first,
         save_every=request.save_every,
         settings=config.model_dump(mode="json"),
         env_settings=_storable(problem.options),
@@ -124,7 +131,7 @@ def resolve_settings(
     kind: type[Agent], name: str, task: Task, registry: Registry, problem: Problem, request: Request
 ) -> dict[str, Any]:
     """Defaults, then presets, then the config file, then single settings."""
-    settings = dict(kind.defaults(task))
+    settings: dict[str, Any] = {}
     for preset in sorted(registry.presets, key=lambda preset: len(preset.env.split())):
         env, *conditions = preset.env.split()
         holding = {f"{option}={value}".lower() for option, value in problem.options.items()}
@@ -136,7 +143,9 @@ def resolve_settings(
         if option in settings and option not in kind.Config.model_fields:
             value = parse_value(settings[option])
             raise InputError(f"{name} has no option {option!r}. Use --{option} {value}.")
-    return settings
+    return (
+        kind.defaults(task, {key: parse_value(value) for key, value in settings.items()}) | settings
+    )
 
 
 def read_config(path: str | Path) -> dict[str, Any]:

@@ -35,7 +35,16 @@ KEYS = (
         "exact",
         "at_horizon",
     ),
-    *("episodes", "horizon", "horizon_is_cap", "engine", "fingerprint", "resumed_exactly"),
+    *(
+        "episodes",
+        "horizon",
+        "horizon_is_cap",
+        "engine",
+        "planned_steps",
+        "fingerprint",
+        "resumed_exactly",
+        "baselines",
+    ),
 )
 """The keys of a run's result. Any others come from the metrics hook."""
 
@@ -58,6 +67,7 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
         "horizon": spec.horizon,
         "horizon_is_cap": run.task.capped,
         "engine": run.agent.engine,
+        "planned_steps": run.planned_steps,
         "fingerprint": fingerprint(run.agent),
         "resumed_exactly": run.resumed_exactly,
     }

@@ -31,7 +31,10 @@ class Run:
     task: Task
     agent: Agent
     steps: int = 0
+    planned_steps: int = 0
     seconds: float = 0.0
+    overspent: bool = False
+    """Whether the host had to stop an agent that went on past its budget."""
     resumed_exactly: bool | None = None
     _acting: Act | None = field(default=None, repr=False)
     _episodes: int = field(default=0, repr=False)
@@ -105,6 +108,14 @@ class Run:
                 f"the policy of {self.spec.agent} is random or has a memory, and states no probabilities."
             )
         return (actions[:, None] == np.arange(codec.size)) * 1.0
+
+    def values(self, observations: Any) -> Floats:
+        """A predictor's estimates for a batch of the environment's observations."""
+        if (estimate := getattr(self.agent, "values", None)) is None:
+            raise InputError(
+                f"{self.spec.agent} is no predictor: it estimates no values of states."
+            )
+        return np.asarray(self.guarded("values", estimate, self.agent.task.encode(observations)))
 
     def guarded(self, method: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from rlplug.core.batch import Batch, DynamicsBatch
-from rlplug.core.capabilities import Dynamics, Optimum
+from rlplug.core.capabilities import Dynamics, Measures, Optimum
 from rlplug.core.codec import Codec
 from rlplug.core.state import capture, child_seed, revive, seeded_globals
 from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.model import FiniteModel
+from rlplug.runs.exact import ExactScores
 from rlplug.runs.optimum import Answer, right_answer
 from rlplug.runs.policy_table import ask_by_state, model_batch, policy_table
 from rlplug.runs.result import KEYS, SCORES
@@ -24,7 +25,6 @@ Scores = dict[str, Any]
 
 QUICK_STATES = 100_000
 """Points of the curve are sampled on larger models, where each exact solve takes seconds."""
-MAX_SWEEP_WORK = 5e9
 LOOP_GROUP, BATCH_GROUP = 50, 4096
 
 
@@ -32,6 +32,7 @@ class Scorer:
     def __init__(self, run: Run) -> None:
         self.run, self.task = run, run.task
         self.model = self.task.get(FiniteModel)
+        self._exact: ExactScores | None = None
 
     @cached_property
     def answer(self) -> Answer:
@@ -47,12 +48,14 @@ class Scorer:
         generator = capture(agent.rng)
         try:
             with seeded_globals(seed):
-                scores = self._score(
-                    max(episodes // 10, min(episodes, 10)) if quick else episodes, quick, seed
-                )
-                return scores | self._further()
+                scores = self._score(self._few(episodes) if quick else episodes, quick, seed)
+                return scores | self._further(seed, quick)
         finally:
             revive(generator, agent.rng)
+
+    def _few(self, episodes: int) -> int:
+        share, least = (10, 30) if self.task.get(Dynamics) else (20, 5)
+        return max(episodes // share, min(episodes, least))
 
     def _score(self, count: int, quick: bool, seed: int) -> Scores:
         scores: Scores = dict.fromkeys(SCORES) | {
@@ -77,36 +80,19 @@ class Scorer:
         return scores | _gap(scores)
 
     def _solved(self, model: FiniteModel) -> Scores:
-        from rlplug.mdp.evaluation import start_value
-
         if (table := policy_table(self.run, model)) is None:
             return {}
-        gamma, scores = self.task.gamma, {}
-        if hasattr(self.run.agent, "values"):
-            scores["value_rmse"] = self._value_error(model, table)
-        value = math.nan if self.answer.at_horizon else start_value(model, table, gamma)
-        if math.isfinite(value):
-            return scores | {"value": value, "exact": True}
-        if len(model.reward) * self.task.horizon > MAX_SWEEP_WORK:
-            return scores
-        value = start_value(model, table, gamma, self.task.horizon)
-        return scores | {"value": value, "exact": True, "at_horizon": True}
-
-    def _value_error(self, model: FiniteModel, table: Floats) -> float | None:
-        from rlplug.mdp.evaluation import policy_values, visited_states
-
+        # A predictor's policy never changes, and a settled one seldom does.
+        if self._exact is None or not np.array_equal(self._exact.table, table):
+            self._exact = ExactScores(self.task, model, table, self.answer.at_horizon)
+        if not hasattr(self.run.agent, "values"):
+            return self._exact.value
         estimates = ask_by_state(self.run, model, "values")
         if estimates.shape != (model.n_states,) or not np.isfinite(estimates).all():
             raise RunError(
                 f"{self.run.spec.agent} must give one finite value for each observation."
             )
-        visited = visited_states(model, table)
-        errors = (estimates - policy_values(model, table, self.task.gamma))[visited]
-        return (
-            float(np.hypot.reduce(np.abs(errors)) / math.sqrt(len(errors)))
-            if np.isfinite(errors).all()
-            else None
-        )
+        return self._exact.value | {"value_rmse": self._exact.error_of(estimates)}
 
     def _sampled(self, played: Episodes, by_regret: bool, beyond: bool) -> Scores:
         if played.whole and by_regret and self.answer.optimum is not None:
@@ -159,11 +145,13 @@ class Scorer:
             self.task, batches, lambda: self.run.policy(rng), count, beyond=beyond, regret=regret
         )
 
-    def _further(self) -> Scores:
+    def _further(self, seed: int, quick: bool) -> Scores:
         further: Scores = {}
         agent = self.run.agent
         answers = self.run.registry.hooks.answers("rlplug_metrics", agent=agent, task=agent.task)
-        for answer in [self.run.guarded("metrics", agent.metrics), *answers]:
+        measures, act = self.task.get(Measures), self.run.policy(np.random.default_rng(seed))
+        measured = measures.of_policy(lambda seen: act(seen, None), seed, quick) if measures else {}
+        for answer in [measured, self.run.guarded("metrics", agent.metrics), *answers]:
             try:
                 numbers = {str(name): float(value) for name, value in answer.items()}
             except (AttributeError, TypeError, ValueError):
@@ -175,6 +163,11 @@ class Scorer:
         for name in further.keys() & {*KEYS, "total", "event"}:
             log.warning("rlplug_metrics may not replace %r.", name)
             del further[name]
+        if measures and not quick:
+            further["baselines"] = {
+                name: {key: float(value) for key, value in row.items()}
+                for name, row in measures.baselines(seed).items()
+            }
         return further
 
 

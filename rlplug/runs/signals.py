@@ -7,29 +7,30 @@ from contextlib import contextmanager
 from time import perf_counter
 from types import FrameType
 
-from rlplug.errors import Interrupted
-
-PATIENCE = 3.0
-"""A second signal after this many seconds stops at once. Sooner, it is an echo of the first."""
+PATIENCE = 1.5
+"""Seconds to wait for a safe moment. A slow environment may not reach one for minutes."""
 
 
 @contextmanager
-def stop_requests(request: Callable[[int], None]) -> Iterator[None]:
+def stop_requests(request: Callable[[int, bool], None]) -> Iterator[None]:
+    """Call `request(signal, overdue)` on a signal, and again once patience has run out."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    first: list[float] = []
+    reminders: list[tuple[float, threading.Timer]] = []
 
     def handle(number: int, _: FrameType | None) -> None:
-        if first and perf_counter() - first[0] > PATIENCE:
-            raise Interrupted("stopped at once. The last checkpoint is kept.", number)
-        if not first:
-            first.append(perf_counter())
-            request(number)
+        if not reminders:
+            reminder = threading.Timer(PATIENCE + 0.01, signal.raise_signal, [number])
+            reminders.append((perf_counter(), reminder))
+            reminder.start()
+        request(number, perf_counter() - reminders[0][0] >= PATIENCE)
 
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
+        for _, reminder in reminders:
+            reminder.cancel()
         for number, handler in before.items():
             signal.signal(number, handler)

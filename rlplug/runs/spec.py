@@ -41,6 +41,8 @@ class Spec(Record):
     bins: int | None = Field(ge=1)
     episodes: int = Field(ge=1, le=MAX_EPISODES)
     eval_every: int = Field(ge=0)
+    eval_first: int = Field(ge=0)
+    """If not 0, the curve also has points from this step on, doubling up to `eval_every`."""
     save_every: float = Field(ge=0)
     settings: dict[str, Any]
     env_settings: dict[str, Any]
@@ -49,6 +51,18 @@ class Spec(Record):
     files: list[InputFile]
     modules: list[str]
     versions: dict[str, str]
+
+    def evaluation_after(self, steps: int) -> int:
+        """The step at which the curve's next point is due."""
+        if not self.eval_every:
+            return 2**63
+        regular = (steps // self.eval_every + 1) * self.eval_every
+        early = (
+            self.eval_first << (steps // self.eval_first).bit_length()
+            if self.eval_first
+            else regular
+        )
+        return early if 1.5 * early < self.eval_every else regular
 
     @property
     def checksum(self) -> str:

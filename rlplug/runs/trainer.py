@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -30,6 +30,10 @@ class _Stop(BaseException):
     """Leaves `learn` at a moment when the agent's state is whole."""
 
 
+class _Abandon(BaseException):
+    """Leaves `learn` when no such moment came in time. The last checkpoint stands."""
+
+
 class Trainer:
     """The caller holds the folder's lock. With a checkpoint, the run goes on from there."""
 
@@ -42,11 +46,12 @@ class Trainer:
             run.task.training.restore(checkpoint["envs"])
             self._evaluated, self._saved_steps = checkpoint["evaluated"], run.steps
             self._generators = checkpoint["generators"]
-        total = total or (checkpoint["total"] if checkpoint else run.spec.steps)
-        self.budget = Budget(total, run.steps, self._attend)
+        run.planned_steps = total or run.planned_steps or run.spec.steps
+        self.budget = Budget(run.planned_steps, run.steps, self._attend)
         self._first_step, self._earlier_seconds = run.steps, run.seconds
         self._next_save = perf_counter() + run.spec.save_every
         self._signal: int | None = None
+        self._saving = False
 
     def train(self) -> Result:
         result = None
@@ -61,6 +66,10 @@ class Trainer:
             message = (
                 f"interrupted and saved at step {self.run.steps:,}. To go on:\n{self._command}"
             )
+            raise Interrupted(message, self._signal) from None
+        except _Abandon:
+            assert self._signal is not None
+            message = f"interrupted in mid-step. The run is saved up to step {self._saved_steps:,}. To go on:\n{self._command}"
             raise Interrupted(message, self._signal) from None
         except RunError as error:
             kept = (
@@ -83,8 +92,9 @@ class Trainer:
             budget.alarm = 0.0
             budget.spend(0)
             if budget.remaining or not budget.spent:
-                with suppress(Overspent):
-                    run.agent.learn(budget)
+                run.agent.learn(budget)
+        except Overspent:
+            run.overspent = True
         except _Stop:
             self._save()
             raise
@@ -111,11 +121,11 @@ class Trainer:
         return result
 
     def _attend(self) -> None:
-        budget, every = self.budget, self.run.spec.eval_every
+        budget, spec = self.budget, self.run.spec
         self._note_progress()
         if self._signal is not None:
             raise _Stop
-        if every and budget.spent // every > self._evaluated // every and budget.remaining:
+        if budget.spent >= spec.evaluation_after(self._evaluated) and budget.remaining:
             self.divergence.check()
             # A signal may cut the evaluation short while it has borrowed the global generators.
             self._generators, outer = global_generators(), budget.may_stop_anywhere
@@ -135,14 +145,13 @@ class Trainer:
             budget.alarm = min(perf_counter() + PROGRESS_SECONDS, self._next_save)
         if self._signal is not None:
             raise _Stop
-        budget.due = (budget.spent // every + 1) * every if every else budget.total
+        budget.due = min(spec.evaluation_after(budget.spent), budget.total)
 
     def _save(self) -> None:
-        run, started = self.run, perf_counter()
+        run, started, self._saving = self.run, perf_counter(), True
         self._note_progress()
         self.divergence.check()
         checkpoint = agent_checkpoint(run) | {
-            "total": self.budget.total,
             "evaluated": self._evaluated,
             "envs": self._env_states(),
             "generators": self._generators or global_generators(),
@@ -150,7 +159,7 @@ class Trainer:
         with self._writing():
             run.folder.result_file.unlink(missing_ok=True)
             run.folder.save_checkpoint(run.spec, checkpoint)
-        self._saved_steps = run.steps
+        self._saved_steps, self._saving = run.steps, False
         wait = max(run.spec.save_every, (perf_counter() - started) / SAVING_SHARE)
         self._next_save = perf_counter() + (wait if run.spec.save_every else 0)
 
@@ -179,10 +188,13 @@ class Trainer:
         with seeded_globals(0):
             list(self.run.registry.hooks.answers("rlplug_record", run=self.run, record=record))
 
-    def _request_stop(self, number: int) -> None:
-        self._signal, self.budget.alarm = number, 0.0
+    def _request_stop(self, number: int, overdue: bool) -> None:
+        self._signal, self.budget.alarm = self._signal or number, 0.0
         if self.budget.may_stop_anywhere:
+            self.budget.may_stop_anywhere = False
             raise _Stop
+        if overdue and not self._saving:
+            raise _Abandon
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

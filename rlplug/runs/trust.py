@@ -1,6 +1,9 @@
 """A reopened run executes only code that this user has trained with, or names again."""
 
+import atexit
 import hashlib
+import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -57,6 +60,24 @@ class StoredSources(Sources):
         if not (self._trusted or name in self._given_modules or _module_mark(name).exists()):
             raise self._refusal(f"the module {name}", f"--plugin {name}")
         super().allow_module(name)
+
+    def search_folders(self, folder: Path) -> list[Path]:
+        beside = {
+            path: origin for path, origin in self._origins.items() if path.is_relative_to(folder)
+        }
+        if len(beside) < 2 or all(path == origin for path, origin in beside.items()):
+            return [folder]
+        # Not the run's own folder: a stranger could have put further modules there.
+        vetted = Path(tempfile.mkdtemp(prefix="rlplug-"))
+        atexit.register(shutil.rmtree, vetted, ignore_errors=True)
+        for path in beside:
+            if ".." not in (relative := path.relative_to(folder)).parts:
+                (vetted / relative).parent.mkdir(parents=True, exist_ok=True)
+                (vetted / relative).write_bytes(self.code[path])
+        return [vetted, folder]
+
+    def note_neighbours(self, paths: list[Path]) -> None:
+        """They were noted when the run was planned."""
 
     def _find_code(self, path: Path) -> tuple[bytes, Path]:
         file = self._files.get(path)

@@ -1,0 +1,22 @@
+"""torch's global settings, changed for a while."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch.distributions import Distribution
+
+
+@contextmanager
+def torch_settings(threads: int) -> Iterator[None]:
+    """Left alone, torch takes every core, and checks the arguments of each distribution."""
+    before, checks = torch.get_num_threads(), Distribution._validate_args
+    if before != threads:
+        torch.set_num_threads(threads)
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(checks)
+        if before != threads:
+            torch.set_num_threads(before)

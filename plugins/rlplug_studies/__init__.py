@@ -1,0 +1,1 @@
+"""Reproductions of known results. Each module's `reproduce` fills an `rlplug.Study`."""

@@ -1,0 +1,106 @@
+"""The actor-physicist of Koh, Pagnier and Chertkov, Phys. Rev. Research 7, 013121.
+
+Their figures are from the first author's public notebooks, Cfckoh/RL_swimmers.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import rlplug
+
+AUTHORS, REPLICA = "the authors' notebooks", "a replica with fresh starts"
+FIXED = [
+    ("bk", 0.3, -0.2042, 0.012, AUTHORS),
+    ("bk", 0.574, -0.1748, 0.005, AUTHORS),
+    ("abc", 0.6, -0.37, 0.03, REPLICA),
+    ("abc", 1.1, -0.3199, 0.007, REPLICA),
+]
+"""Flow, gain, the mean return, and three standard errors of that and of ours together."""
+THEIR_AGENT = [-0.1797, -0.1800, -0.349, -0.363]
+BEST_FIXED_GAP, EPISODES, STEPS = 0.0463, 20_000, 6_000_000
+
+
+def reproduce(study: rlplug.Study) -> None:
+    learning, table = study.figure.subplots(1, 2)
+    _exact_flow(study, learning)
+    _authors_simulators(study, table)
+
+
+def _exact_flow(study: rlplug.Study, axes: Any) -> None:
+    fixed = study.score(study.train("constant", "swimmer", settings={"action": 0.53511}), EPISODES)
+    study.expect(
+        "the best fixed gain's gap",
+        fixed.gap,
+        BEST_FIXED_GAP,
+        "closed form",
+        within=4 * fixed.gap_se,
+    )
+    gaps = {}
+    for agent in ("actor-physicist", "ppo", "a2c"):
+        curve: list[tuple[int, float]] = []
+
+        def note(run: rlplug.Run, curve: list[tuple[int, float]] = curve) -> None:
+            curve.append((run.steps, study.score(run, 400).gap))
+
+        run = study.train(agent, "swimmer", watch=note, every=500_000)
+        gaps[agent], study.data[agent] = study.score(run).gap, curve
+        study.notes[f"{agent}: gap"] = gaps[agent]
+        axes.plot(*(np.array(curve) * [1e-6, 100]).T, label=agent)
+    study.expect(
+        "the actor-physicist's gap",
+        gaps["actor-physicist"],
+        BEST_FIXED_GAP,
+        "it beats every fixed gain",
+        bound="below",
+    )
+    axes.axhline(100 * BEST_FIXED_GAP, color="black", ls="--", lw=1, label="best fixed gain")
+    axes.set(xlabel="million steps", ylabel="gap to the optimum, %", title="The solvable flow")
+    rlplug.log_scale(axes, "y")
+    axes.legend()
+
+
+def _authors_simulators(study: rlplug.Study, axes: Any) -> None:
+    rows = []
+    for (flow, gain, expected, within, source), theirs in zip(FIXED, THEIR_AGENT, strict=True):
+        options, case = {"flow": flow, "variant": "koh2025"}, f"{flow}, gain {gain}"
+        fixed = study.score(
+            study.train("constant", "swimmer", settings={"action": gain}, env_settings=options),
+            EPISODES,
+        )
+        run = study.train(
+            "actor-physicist",
+            "swimmer",
+            steps=STEPS // 3,
+            settings={"baseline": gain},
+            env_settings=options,
+        )
+        ours = study.score(run, EPISODES)["return"]
+        study.expect(f"koh2025, {case}", fixed["return"], expected, source, within=within)
+        study.notes |= {
+            f"our actor-physicist from {case}": ours,
+            f"the authors' from {case}": theirs,
+        }
+        rows.append([expected, fixed["return"], theirs, ours])
+    study.data["published fixed, our fixed, their agent, our agent"] = rows
+    names = (
+        "fixed gain, expected",
+        "fixed gain, ours",
+        "their actor-physicist",
+        "our actor-physicist",
+    )
+    for shift, name, column, colour in zip(
+        (-0.3, -0.1, 0.1, 0.3),
+        names,
+        np.array(rows).T,
+        ("#c9cdd4", "#7b8494", "#9dbcf2", "#2f6fde"),
+        strict=True,
+    ):
+        axes.bar(np.arange(len(rows)) + shift, -column, 0.2, label=name, color=colour)
+    axes.set_xticks(range(len(rows)), [f"{flow}, {gain}" for flow, gain, *_ in FIXED])
+    axes.set(
+        xlabel="flow, baseline gain",
+        ylabel="cost (lower is better)",
+        title="The authors' simulators",
+    )
+    axes.legend()

@@ -1,0 +1,1 @@
+"""Sends the metrics of runs to outside trackers."""

@@ -1,0 +1,153 @@
+"""Commands that launch many runs: compare and tune."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from rlplug.cli import options
+from rlplug.cli.progress import shared_progress
+from rlplug.cli.reporting import reported
+from rlplug.cli.wording import printable, table
+
+SEEDS_SHOWN = 10
+
+launching = options.together(
+    options.count("--jobs", "Runs at once. [default: all cores]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler."),
+    click.option(
+        "--out",
+        type=click.Path(),
+        metavar="DIR",
+        help="The folder. [default: one in runs/, the same each time]",
+    ),
+)
+
+
+def _standings(result: Mapping[str, Any]) -> str:
+    from rlplug.report.scores import METRIC_NAMES, interval_text, score_text
+
+    parts = []
+    for verdict in result["verdicts"]:
+        env, metric = verdict["env"], verdict["metric"]
+        rows = [row for row in result["results"] if row["env"] == env]
+        lines = [["agent", "IQM", "95% interval", "runs", "failed", "each seed"]]
+        for row in rows:
+            scores = [score_text(run[metric], metric) for run in row["runs"]]
+            each = " ".join(scores[:SEEDS_SHOWN]) + " ..." * (len(scores) > SEEDS_SHOWN)
+            lines.append(
+                [
+                    row["agent"],
+                    score_text(row["iqm"], metric),
+                    interval_text(row),
+                    len(scores),
+                    len(row["failed"]),
+                    each,
+                ]
+            )
+        notes = [
+            f"P({pair['agent']} beats {pair['other']}) = {pair['probability']:.2f}"
+            for pair in result["comparisons"]
+            if pair["env"] == env
+            and len(rows) <= 4
+            and (pair["probability"], pair["other"]) > (0.5, pair["agent"])
+        ]
+        notes += [
+            f"failed: {row['agent']}, seed {run['seed']}: {run['error'].splitlines()[0]}"
+            for row in rows
+            for run in row["failed"][:SEEDS_SHOWN]
+        ]
+        words = [f"  {printable(note)}" for note in [*notes, verdict["text"]]]
+        parts.append(
+            "\n".join([printable(f"{env}: {METRIC_NAMES[metric]}"), table(lines, "  "), *words])
+        )
+    return "\n\n".join(parts)
+
+
+def _tuned(result: Mapping[str, Any]) -> str:
+    states = [trial["state"] for trial in result["trials"]]
+    tally = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states))
+    best = table([(name, value) for name, value in result["best"]["settings"].items()], "  ")
+    use = printable(
+        shlex.join(
+            ["rlplug", "train", result["agent"], result["env"], "--config", result["config"]]
+        )
+    )
+    return f"{len(states)} trials ({tally}). The best:\n{best}\n\nOn fresh seeds, {_standings(result)}\n\n{use}"
+
+
+def _some_failed(result: Mapping[str, Any]) -> bool:
+    return any(row["failed"] for row in result["results"])
+
+
+@click.command()
+@click.argument(
+    "agents",
+    nargs=-1,
+    required=True,
+    metavar="AGENT...|FILE.toml",
+    shell_complete=options.names("agents"),
+)
+@click.option(
+    "--env",
+    "envs",
+    multiple=True,
+    metavar="ENV",
+    shell_complete=options.names("envs"),
+    help="An environment. Repeat it for more.",
+)
+@options.count("--seeds", "Runs of each pair. [default: 5]")
+@options.count("--first-seed", "The first of the seeds. [default: 0]")
+@options.steps
+@options.problem
+@options.settings
+@options.bins
+@options.episodes
+@launching
+@options.sources
+@reported(
+    lambda result: f"{_standings(result)}\n\nreport: {printable(result['report'])}", _some_failed
+)
+def compare(**arguments: Any) -> Any:
+    """Train agents on environments over several seeds, and compare them.
+
+    --set and --env-set go to all that have the option; --set AGENT.K=V goes to one. The same
+    command again skips what is finished, and resumes the rest.
+    """
+    from rlplug.report.comparing import compare
+
+    with shared_progress("compare") as progress:
+        return compare(**arguments, progress=progress)
+
+
+@click.command()
+@options.agent
+@options.env
+@options.count("--trials", "Settings to try. [default: 20]")
+@options.count("--seeds", "Runs of each trial, unless it is pruned. [default: 3]")
+@options.steps
+@click.option(
+    "--range",
+    "ranges",
+    multiple=True,
+    callback=options.pairs,
+    metavar="K=RANGE",
+    help="Search an option in LOW:HIGH, LOW:HIGH:log or 'A|B|C'.",
+)
+@options.problem
+@options.settings
+@options.bins
+@options.episodes
+@launching
+@options.sources
+@reported(_tuned, _some_failed)
+def tune(**arguments: Any) -> Any:
+    """Search for the best options of AGENT on ENV. What --set gives stays fixed."""
+    from rlplug.experiments.tuning import tune
+
+    with shared_progress("tune") as progress:
+        return tune(
+            **{name: value for name, value in arguments.items() if value is not None},
+            progress=progress,
+        )

@@ -1,0 +1,1 @@
+"""Many runs: launching them, comparing agents, and tuning one."""

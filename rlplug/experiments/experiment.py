@@ -1,0 +1,98 @@
+"""What is to be compared: agents, environments and seeds, from arguments or a TOML file."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from rlplug.errors import InputError, near_miss
+from rlplug.text import parse_toml, read_text
+
+DEFAULT_SEEDS = 5
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Contender(_Table):
+    agent: Any
+    label: str | None = None
+    steps: int | str | None = None
+    bins: int | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.label or _name_of(self.agent)
+
+
+class Arena(_Table):
+    env: Any
+    label: str | None = None
+    gamma: float | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.label or _name_of(self.env)
+
+
+class Experiment(_Table):
+    agents: list[Contender] = Field(min_length=1)
+    envs: list[Arena] = Field(min_length=1)
+    seeds: int | str = DEFAULT_SEEDS
+    first_seed: int | str = 0
+    steps: int | str | None = None
+    gamma: float | None = None
+    bins: int | str | None = None
+    episodes: int | str | None = None
+    plugins: list[Any] = Field(default_factory=list)
+    registries: list[Any] = Field(default_factory=list)
+
+    @field_validator("agents", "envs", mode="before")
+    @classmethod
+    def _names_are_tables(cls, given: Any, info: Any) -> Any:
+        key = info.field_name[:-1]
+        listed = given if isinstance(given, list | tuple) else [given]
+        return [one if isinstance(one, dict | _Table) else {key: one} for one in listed]
+
+
+def experiment_from(table: dict[str, Any], where: str) -> Experiment:
+    try:
+        experiment = Experiment(**table)
+    except ValidationError as error:
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        key = re.sub(r"\.(\d+)", r"[\1]", ".".join(map(str, fault["loc"])))
+        reason = f"is not valid: {fault['msg']}."
+        if fault["type"] == "extra_forbidden":
+            known = {"agents": Contender, "envs": Arena}.get(
+                str(fault["loc"][0]), Experiment
+            ).model_fields
+            reason = f"is not a known key.{near_miss(str(fault['loc'][-1]), known)}\nThe keys: {', '.join(known)}."
+        elif fault["type"] in ("missing", "too_short"):
+            reason = "is missing." + " Name one with --env." * (
+                key == "envs" and where == "compare"
+            )
+        raise InputError(f"{where}: {key} {reason}") from None
+    for kind in (experiment.agents, experiment.envs):
+        name, uses = Counter(one.name for one in kind).most_common(1)[0]
+        if uses > 1:
+            raise InputError(
+                f"{where}: {name} is there twice. In an experiment file, give each its own label."
+            )
+    return experiment
+
+
+def read_experiment(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def _name_of(thing: Any) -> str:
+    if isinstance(thing, str | Path):
+        return str(thing)
+    return str(
+        getattr(thing, "__name__", None) or type(getattr(thing, "unwrapped", thing)).__name__
+    )

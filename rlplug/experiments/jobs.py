@@ -1,0 +1,91 @@
+"""A job is a run folder with a spec. Any worker can take it from there to its result."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlplug.errors import InputError
+from rlplug.runs.folder import RunFolder, slug
+from rlplug.runs.planning import Request, plan
+from rlplug.runs.references import OBJECT
+from rlplug.runs.reopening import rebuild
+from rlplug.runs.result import Result
+from rlplug.runs.run import Run
+from rlplug.runs.spec import Spec
+from rlplug.runs.training import go_on
+from rlplug.runs.trust import remember
+
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    folder: Path
+    seed: int
+    objects: dict[str, Any] = field(default_factory=dict)
+    """The `agent`, `env` and `given` plugins that are Python objects, and so not in the folder."""
+    directory: Path = field(default_factory=Path.cwd)
+
+    def rebuilt(self, new: bool = False) -> Run:
+        """Its code is trusted: the user named it when the job was planned."""
+        folder = RunFolder(self.folder)
+        return rebuild(
+            folder, folder.read_spec(), **{"given": []} | self.objects, new=new, trusted=True
+        )
+
+    def execute(self) -> Result:
+        with (folder := RunFolder(self.folder)).locked():
+            return go_on(self.rebuilt(new=not folder.state_file.exists()))
+
+
+class Series:
+    """One agent with its settings on one environment, for any seed. Planning it refuses bad input."""
+
+    def __init__(self, request: Request) -> None:
+        run = plan(request, RunFolder("."))
+        run.task.close()
+        self.spec, self._sources, self._directory = run.spec, run.registry.sources, Path.cwd()
+        self._objects: dict[str, Any] = {
+            "given": [p for p in request.plugins if not isinstance(p, str | Path)]
+        }
+        for role in ("agent", "env"):
+            if getattr(self.spec, f"{role}_target").startswith(OBJECT):
+                self._objects[role] = getattr(request, role)
+        self.identity = identity(self.spec)
+
+    def job(self, parent: Path, label: str, seed: int) -> Job:
+        """Other settings lead to another folder, so that their results are never mixed."""
+        folder = parent.absolute() / f"{slug(label)}-{self.identity}" / f"seed-{seed}"
+        return Job(folder, seed, self._objects, self._directory)
+
+    def prepare(self, job: Job) -> Result | None:
+        """Write the job's folder if it is new. Gives its result if it has finished."""
+        folder = RunFolder(job.folder)
+        if folder.spec_file.exists():
+            found = folder.read_spec()
+            if (identity(found), found.seed) != (self.identity, job.seed):
+                raise InputError(f"{folder.path} holds another run than it should. Move it away.")
+            result = folder.read_result()
+            checkpoint = None if result else folder.read_checkpoint(found)
+            if (result or {}).get(
+                "planned_steps", (checkpoint or {}).get("total", found.steps)
+            ) != found.steps:
+                raise InputError(f"{folder.path} was resumed to a larger budget. Move it away.")
+            return None if result is None else Result(result)
+        folder.discard_unfinished_start()
+        folder.path.mkdir(parents=True, exist_ok=True)
+        files = self._sources.code | self._sources.data
+        folder.create(
+            self.spec.model_copy(update={"seed": job.seed}), {str(p): c for p, c in files.items()}
+        )
+        remember(self._sources)
+        return None
+
+
+def identity(spec: Spec) -> str:
+    """A hash of all that decides a run's result, but the seed."""
+    content = spec.model_dump(mode="json", exclude={"seed", "versions", "save_every"})
+    text = json.dumps([content, spec.versions.get("rlplug")], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]

@@ -1,0 +1,1 @@
+"""Plots, animations and the HTML report. None needs a display."""

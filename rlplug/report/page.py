@@ -1,0 +1,95 @@
+"""The HTML report of a comparison: one file, which loads nothing else."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rlplug.errors import describe, log
+from rlplug.experiments.comparison import Cell
+from rlplug.report.curves import Series, draw_curves
+from rlplug.report.figures import new_figure
+from rlplug.report.policies import draw_policy, picture_of
+from rlplug.report.scores import METRIC_NAMES, interval_text, score_text
+from rlplug.runs.checkpoint import restore_agent
+from rlplug.runs.folder import RunFolder
+from rlplug.runs.planning import own_version
+
+MAX_CURVES, MAX_POLICIES = 100, 12
+
+
+def write_page(
+    path: Path, result: Mapping[str, Any], cells: Sequence[Cell], experiment: str | None
+) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    sections = []
+    for verdict in result["verdicts"]:
+        env = verdict["env"]
+        rivals = [
+            (cell, row)
+            for cell, row in zip(cells, result["results"], strict=True)
+            if cell.env == env
+        ]
+        rows = [row for _, row in rivals]
+        chances = {
+            (p["agent"], p["other"]): p["probability"]
+            for p in result["comparisons"]
+            if p["env"] == env
+        }
+        policies = [_policy(cell, row) for cell, row in rivals[:MAX_POLICIES] if row["runs"]]
+        optimum = next((run["optimum"] for row in rows for run in row["runs"]), None)
+        pictures = {"curves": _curves(rows), "policies": list(filter(None, policies))}
+        sections.append(verdict | pictures | {"rows": rows, "chances": chances, "optimum": optimum})
+    templates = Environment(
+        loader=PackageLoader("rlplug.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    helpers = {"score": score_text, "interval": interval_text, "metric_names": METRIC_NAMES}
+    page = templates.get_template("comparison.html.jinja").render(
+        sections=sections,
+        command=result["command"],
+        experiment=experiment,
+        version=own_version(),
+        **helpers,
+    )
+    path.write_text(page, "utf-8")
+
+
+def _curves(rows: list[dict[str, Any]]) -> str | None:
+    series = [
+        Series(
+            row["agent"], [RunFolder(run["run"]).read_curve() for run in row["runs"][:MAX_CURVES]]
+        )
+        for row in rows
+        if row["runs"]
+    ]
+    return _image(lambda figure: draw_curves(figure, "", series), "the curves") if series else None
+
+
+def _policy(cell: Cell, row: dict[str, Any]) -> tuple[str, str | None] | None:
+    """That of the median seed."""
+    ranked = sorted(row["runs"], key=lambda run: run[row["metric"]])
+    seed = ranked[len(ranked) // 2]["seed"]
+    run = next(job for job in cell.jobs if job.seed == seed).rebuilt()
+    try:
+        if picture_of(run) is None or (checkpoint := run.folder.read_checkpoint(run.spec)) is None:
+            return None
+        restore_agent(run, checkpoint)
+        title = f"{cell.agent}, seed {seed}"
+        return title, _image(lambda figure: draw_policy(figure, run, ""), f"the policy of {title}")
+    finally:
+        run.task.close()
+
+
+def _image(draw: Callable[[Any], None], what: str) -> str | None:
+    try:
+        with new_figure(10.5, 3.8) as figure, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")
+            draw(figure)
+            figure.savefig(buffer := io.BytesIO(), format="png")
+    except Exception as error:
+        log.warning("cannot draw %s: %s.", what, describe(error))
+        return None
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,57 @@
+"""The exact scores of a policy that is a table over the states of a model."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlplug.core.task import Task
+from rlplug.mdp.arrays import Bools, Floats
+from rlplug.mdp.model import FiniteModel
+
+MAX_SWEEP_WORK = 5e9
+"""Outcomes times steps. Beyond it, a value at the horizon is sampled."""
+
+
+@dataclass
+class ExactScores:
+    task: Task
+    model: FiniteModel
+    table: Floats
+    at_horizon: bool
+
+    @cached_property
+    def value(self) -> dict[str, Any]:
+        from rlplug.mdp.evaluation import start_value
+
+        gamma, horizon = self.task.gamma, self.task.horizon
+        value = math.nan if self.at_horizon else start_value(self.model, self.table, gamma)
+        if math.isfinite(value):
+            return {"value": value, "exact": True}
+        if len(self.model.reward) * horizon > MAX_SWEEP_WORK:
+            return {}
+        return {
+            "value": start_value(self.model, self.table, gamma, horizon),
+            "exact": True,
+            "at_horizon": True,
+        }
+
+    def error_of(self, estimates: Floats) -> float | None:
+        """The RMS error over the states in which the policy may have to act."""
+        values, visited = self._by_state
+        errors = np.abs(estimates - values)[visited]
+        return (
+            float(np.hypot.reduce(errors) / math.sqrt(len(errors)))
+            if np.isfinite(errors).all()
+            else None
+        )
+
+    @cached_property
+    def _by_state(self) -> tuple[Floats, Bools]:
+        from rlplug.mdp.evaluation import policy_values, visited_states
+
+        return policy_values(self.model, self.table, self.task.gamma), visited_states(
+            self.model, self.table
+        )

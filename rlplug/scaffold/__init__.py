@@ -1,0 +1,1 @@
+"""Writes a new plugin that works as it is."""

@@ -1,0 +1,27 @@
+"""How a check ends."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rlplug.errors import describe
+
+
+class Failed(Exception):
+    """The message is the diagnosis."""
+
+
+class Skipped(Exception):
+    """The message says why the check does not apply."""
+
+
+def verdict(name: str, check: Callable[[], object]) -> dict[str, Any]:
+    status, detail = "pass", None
+    try:
+        check()
+    except Skipped as reason:
+        status, detail = "skip", str(reason)
+    except Failed as diagnosis:
+        status, detail = "fail", str(diagnosis)
+    except Exception as error:
+        status, detail = "fail", f"{describe(error)}."
+    return {"name": name, "status": status, "ok": status != "fail", "detail": detail}
