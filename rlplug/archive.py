@@ -59,7 +59,7 @@ def to_json(tree: Any, store: Callable[[Any], Any] | None = None) -> Any:
 def from_json(tree: Any, fetch: Callable[[str], Any] | None = None) -> Any:
     def numbers(values: Any, dtype: str) -> Any:
         # A name with a size, such as U999999999, could ask for any amount of memory.
-        if not dtype.rstrip("0123456789") in ("bool", "int", "uint", "float", "str"):
+        if dtype.rstrip("0123456789") not in ("bool", "int", "uint", "float", "str"):
             raise ValueError(f"{dtype} is not a type of number")
         return np.array(values, dtype)
 

@@ -43,7 +43,7 @@ class GraphPicture(rlplug.PolicyPicture):
                 fontsize=size,
                 zorder=4,
             )
-            legal = [] if model.terminal[state] else np.flatnonzero(model.mask[state])
+            legal = np.flatnonzero(model.mask[state] & ~model.terminal[state])
             for rank, action in enumerate(legal):
                 angle = np.pi * (0.62 - 1.24 * rank / max(len(legal) - 1, 1))
                 points.append(node := place + reach * place * np.exp(1j * angle))

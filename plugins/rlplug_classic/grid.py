@@ -34,7 +34,10 @@ class Grid:
         return cls(np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1), **rules)
 
     def model(self, slip: float) -> rlplug.FiniteModel:
-        """The states are the cells that one can stand on. Each is observed as row · width + column."""
+        """The states are the cells that one can stand on.
+
+        Each is observed as row · width + column.
+        """
         symbols = self.cells.ravel()
         places = np.flatnonzero((symbols != WALL) & (symbols != CLIFF)).astype(np.int32)
         state_at = np.full(len(symbols), -1, np.int32)

@@ -162,7 +162,7 @@ class GridPicture(rlplug.PolicyPicture):
         outward = np.array(self.moves)[:, ::-1] / 2
         across = outward[:, ::-1]
         corners = np.stack([0 * outward, outward + across, outward - across], axis=1)
-        triangles = PolyCollection(
+        triangles: Any = PolyCollection(
             list((centres[:, None, None] + corners).reshape(-1, 3, 2)),
             array=values.ravel(),
             cmap="YlGnBu_r",

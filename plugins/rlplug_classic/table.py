@@ -20,7 +20,8 @@ _TRUTH |= dict.fromkeys(
 
 
 class Table(rlplug.ModelEnv):
-    """A row per outcome: state, action, next_state, probability, reward and, optionally, terminated.
+    """A row per outcome: state, action, next_state, probability, reward and, optionally,
+    terminated.
 
     An action with no rows in a state is masked there. A state with no rows is terminal.
     """
@@ -133,8 +134,8 @@ def read_table(text: str, name: str) -> rlplug.FiniteModel:
         hint = " Write thirds as 1/3." if abs(totals[row] - 1) < 0.011 else ""
         raise rows.fault(
             wrong,
-            f"the probabilities of state {list(states)[state[row]]}, action {list(actions)[action[row]]} "
-            f"sum to {totals[row]:.7g}, not 1.{hint}",
+            f"the probabilities of state {list(states)[state[row]]}, action"
+            f" {list(actions)[action[row]]} sum to {totals[row]:.7g}, not 1.{hint}",
         )
     columns = (state, action, probability, following, reward, rows.endings())
     return rlplug.FiniteModel.from_outcomes(

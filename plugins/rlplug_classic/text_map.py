@@ -53,16 +53,19 @@ def _is_title(line: str, map_row: str) -> bool:
 
 
 def _cells(rows: list[str]) -> list[str]:
-    """Drop what separates the cells, as in a spreadsheet's file; or read spaces between walls as floor."""
+    """Drop what separates the cells, as in a spreadsheet's file; or read spaces between walls as
+    floor.
+    """
     if not any(_SEPARATORS.search(row) for row in rows):
         return rows
     parts = [_SEPARATORS.split(row) for row in rows]
     has_floor = any("." in row for row in rows)
-    if all(len(part) <= 1 for row in parts for part in row) or not any(
-        len([p for p in row if p]) > 1 for row in parts
-    ):
-        if has_floor or not any(re.search(r"[,;|\t]\s*[,;|\t]|  |^[,;|]", row) for row in rows):
-            return ["".join(row) for row in parts]
+    single = all(len(part) <= 1 for row in parts for part in row)
+    only_padded = all(sum(map(bool, row)) <= 1 for row in parts)
+    # Dropping an empty cell, or a run of spaces that is floor, would shift the rest of its row.
+    has_gaps = any(re.search(r"[,;|\t]\s*[,;|\t]|  |^[,;|]", row) for row in rows)
+    if (single or only_padded) and (has_floor or not has_gaps):
+        return ["".join(row) for row in parts]
     if not has_floor and all(row[0] == row[-1] == "#" for row in rows):
         return [row.replace(" ", ".") for row in rows]
     return rows

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -38,6 +39,7 @@ class SB3Agent(rlplug.Agent):
 
     algorithm: ClassVar[Any]
     policy_suffix: ClassVar[str] = "Policy"
+    takes_multi_discrete: ClassVar[bool] = True
     needs: ClassVar[tuple[str, ...]] = ("bounded-actions",)
     engine = "torch"
     export_suffix = ".zip"
@@ -50,8 +52,9 @@ class SB3Agent(rlplug.Agent):
 
     def setup(self) -> None:
         config, task = self.config, self.task
-        self.inputs = Inputs(task.observation_space, config.squares)
-        self.outputs = Outputs(task, continuous=self.acts == "continuous")
+        # SB3's LSTM fails on categories.
+        self.inputs = Inputs(task.observation_space, config.squares, one_hot=self.remembers)
+        self.outputs = Outputs(task, self.acts == "continuous", self.takes_multi_discrete)
         self._check_size()
         default_gamma = task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
         gamma = default_gamma if config.train_gamma is None else config.train_gamma
@@ -114,6 +117,19 @@ class SB3Agent(rlplug.Agent):
         }
         return {name: value for name, value in arguments.items() if name in known}
 
+    def tempering(self, buffer: str, kind: type) -> dict[str, Any]:
+        """The arguments that make the SB3 buffer of that name a tempered one."""
+        if not self.config.temper:
+            return {}
+        plain = not (self.uses_masks or self.remembers or self.inputs.images)
+        if not (plain and self.inputs.has_numbers and self.config.normalize):
+            raise rlplug.InputError(
+                "temper needs normalised numeric observations, and a policy without masks or"
+                " memory."
+            )
+        numbers = self.inputs.space.shape[0] // (1 + self.config.squares)
+        return {f"{buffer}_class": kind, f"{buffer}_kwargs": {"numbers": numbers}}
+
     def policy_arguments(self) -> dict[str, Any]:
         activation = {"tanh": nn.Tanh, "relu": nn.ReLU}[self.config.activation]
         return {
@@ -160,8 +176,8 @@ class SB3Agent(rlplug.Agent):
                 if all(param.isfinite().all() for param in model.policy.parameters()):
                     raise
                 raise rlplug.RunError(
-                    f"the network diverged: by step {self.envs.steps:,}, its weights hold nan or inf. "
-                    "Try a smaller learning_rate."
+                    f"the network diverged: by step {self.envs.steps:,}, its weights hold nan or"
+                    " inf. Try a smaller learning_rate."
                 ) from None
 
     def run_model(self, budget: rlplug.Budget) -> None:
@@ -223,7 +239,7 @@ class SB3Agent(rlplug.Agent):
 
     def _check_size(self) -> None:
         space = self.inputs.space
-        parts = space.values() if isinstance(space, spaces.Dict) else [space]
+        parts: Any = space.values() if isinstance(space, spaces.Dict) else [space]
         step_bytes = sum(math.prod(part.shape) * part.dtype.itemsize for part in parts) + 32
         if (needed := self.stored_steps() * step_bytes) > MAX_BUFFER_BYTES:
             raise rlplug.InputError(
@@ -231,9 +247,10 @@ class SB3Agent(rlplug.Agent):
                 f"{MAX_BUFFER_BYTES // 2**30}. Lower buffer_size, n_steps or n_envs."
             )
         widths = [spaces.flatdim(space), *self.config.net_arch, spaces.flatdim(self.outputs.space)]
-        if (weights := sum(a * b for a, b in zip(widths, widths[1:], strict=False))) > MAX_WEIGHTS:
+        if (weights := sum(a * b for a, b in pairwise(widths))) > MAX_WEIGHTS:
             raise rlplug.InputError(
-                f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. Lower net_arch."
+                f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}."
+                " Lower net_arch."
             )
 
 

@@ -13,11 +13,20 @@ from torch import nn
 
 import rlplug
 
-_LEFT_OUT = ("action_noise", "rollout_buffer_class", "rollout_buffer_kwargs", "seed")
+_LEFT_OUT = (
+    "action_noise",
+    "rollout_buffer_class",
+    "rollout_buffer_kwargs",
+    "replay_buffer_class",
+    "replay_buffer_kwargs",
+    "seed",
+)
 
 
 def export_zip(agent: Any, path: Path) -> str:
-    """Normalisation and the actions' scale become part of the weights, so they cannot be forgotten."""
+    """Normalisation and the actions' scale become part of the weights, so they cannot
+    be forgotten.
+    """
     if not isinstance(agent.policy_class(), str):
         raise rlplug.InputError(
             "this network is rlplug's own, and plain SB3 could not load it. Use rlplug.load."
@@ -36,9 +45,9 @@ def export_zip(agent: Any, path: Path) -> str:
     }
     arguments |= {
         "learning_rate": agent.config.learning_rate.largest,
-        "gamma": agent.gamma,
         "device": "cpu",
     }
+    arguments |= {"gamma": agent.gamma} if "gamma" in known else {}
     arguments["policy_kwargs"].pop("optimizer_class", None)
     stock = agent.build(algorithm, env, arguments)
     stock.policy.load_state_dict(agent.model.policy.state_dict())
@@ -116,8 +125,9 @@ def _notes(agent: Any, algorithm: Any) -> str:
         )
     if agent.normaliser.norm_obs:
         notes.append(
-            "Normalisation is folded into the first layer: use no VecNormalize. Unlike in training, "
-            f"inputs beyond {agent.normaliser.clip_obs:g} standard deviations are not clipped."
+            "Normalisation is folded into the first layer: use no VecNormalize. Unlike in"
+            f" training, inputs beyond {agent.normaliser.clip_obs:g} standard deviations are not"
+            " clipped."
         )
     return "\n".join(
         [*notes, "It is for acting: its values are of scaled rewards, and its optimiser is new."]

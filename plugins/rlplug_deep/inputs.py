@@ -60,7 +60,8 @@ class Inputs:
         width = sum(spaces.flatdim(part) for _, part in self.flat)
         if width > MAX_INPUTS:
             raise rlplug.InputError(
-                f"a network would have {width:,} inputs for {space}, and the limit is {MAX_INPUTS:,}."
+                f"a network would have {width:,} inputs for {space}, and the limit is"
+                f" {MAX_INPUTS:,}."
             )
         by_key: dict[str, Space] = {
             key: spaces.Box(0, 255, _channels_first(np.empty((0, *part.shape))).shape[1:], np.uint8)
@@ -68,9 +69,8 @@ class Inputs:
         }
         if self.categorical:
             counts = np.concatenate([categories(part)[1] for _, part in self.flat])
-            by_key["vector"] = (
-                spaces.MultiDiscrete(counts) if len(counts) > 1 else spaces.Discrete(counts[0])
-            )
+            # Also for one category: with Discrete, SB3 fails to store a truncated step.
+            by_key["vector"] = spaces.MultiDiscrete(counts)
         elif self.flat:
             by_key["vector"] = spaces.Box(-np.inf, np.inf, (width * (1 + squares),), np.float32)
         self.space: Any = spaces.Dict(by_key) if len(by_key) > 1 else next(iter(by_key.values()))
@@ -87,9 +87,7 @@ class Inputs:
                 self._columns(reduce(getitem, place, batch), part) for place, part in self.flat
             ]
             vector = columns[0] if len(columns) == 1 else np.concatenate(columns, axis=1)
-            if self.categorical:
-                vector = vector[:, 0] if vector.shape[1] == 1 else vector
-            elif self.squares:
+            if self.squares and not self.categorical:
                 vector = np.concatenate([vector, vector**2], axis=1)
             adapted["vector"] = vector
         return adapted if len(adapted) > 1 else next(iter(adapted.values()))
@@ -98,6 +96,8 @@ class Inputs:
     def only_flattened(self) -> bool:
         """Whether SB3 would make the same vector of the original observation by itself."""
         original = self.original
+        if isinstance(original, spaces.Discrete):
+            return bool(original.start == 0)
         numeric = isinstance(original, spaces.Box | spaces.MultiBinary) and bool(original.shape)
         return numeric and original.dtype != np.uint8 and not self.squares
 

@@ -77,7 +77,7 @@ def _statistics(model: Any) -> rlplug.State:
 
 
 def _replay_arrays(replay: Any) -> dict[str, rlplug.Array]:
-    arrays = {}
+    arrays: dict[str, rlplug.Array] = {}
     for name in REPLAY:
         part = getattr(replay, name, {})
         arrays |= (

@@ -1,7 +1,7 @@
 """Off-policy algorithms of SB3 and sb3-contrib."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sb3_contrib
@@ -14,6 +14,7 @@ import rlplug
 from rlplug_deep.adapter import SB3Agent
 from rlplug_deep.inputs import Inputs
 from rlplug_deep.options import NoiseOptions, OffPolicyOptions
+from rlplug_deep.tempering import TemperedReplay
 
 DEFAULT_BUFFER_BYTES = 2**30
 NOISE_MEMORY = {"gaussian": 0.0, "ornstein-uhlenbeck": 0.85}
@@ -43,6 +44,9 @@ class OffPolicy(SB3Agent):
 
     def arguments(self) -> dict[str, Any]:
         arguments, config = super().arguments(), self.config
+        if config.temper and config.n_steps > 1:
+            raise rlplug.InputError("temper works on single steps: n_steps=1.")
+        arguments |= self.tempering("replay_buffer", TemperedReplay)
         if getattr(config, "noise_std", 0):
             shape = (config.n_envs, *self.outputs.space.shape)
             arguments["action_noise"] = Noise(shape, config.noise_std, NOISE_MEMORY[config.noise])
@@ -54,6 +58,13 @@ class OffPolicy(SB3Agent):
             self.config.learning_starts, budget.total // (4 * self.config.hold)
         )
         super().learn(budget)
+
+    def report(self, budget: rlplug.Budget) -> None:
+        super().report(budget)
+        # What is usual is settled in the warm-up. One runaway episode would blur it for good.
+        self.normaliser.training = not (
+            self.config.temper and self.model.num_timesteps > self.model.learning_starts
+        )
 
 
 class Noise(VectorizedActionNoise):
@@ -84,7 +95,7 @@ class Noise(VectorizedActionNoise):
 class DDPG(OffPolicy):
     """A deterministic actor climbs a learned Q(s, a). Lillicrap et al., 2016."""
 
-    algorithm = stable_baselines3.DDPG
+    algorithm: ClassVar[Any] = stable_baselines3.DDPG
     acts = "continuous"
     Config = NoiseOptions
 
@@ -92,13 +103,13 @@ class DDPG(OffPolicy):
 class TD3(DDPG):
     """DDPG with two critics, smoothed targets and a delayed actor. Fujimoto et al., 2018."""
 
-    algorithm = stable_baselines3.TD3  # type: ignore[assignment]
+    algorithm = stable_baselines3.TD3
 
 
 class SAC(OffPolicy):
     """A stochastic actor climbs Q(s, a) plus its own entropy. Haarnoja et al., 2018."""
 
-    algorithm = stable_baselines3.SAC
+    algorithm: ClassVar[Any] = stable_baselines3.SAC
     acts = "continuous"
 
     class Config(NoiseOptions):
@@ -111,7 +122,7 @@ class SAC(OffPolicy):
 class TQC(SAC):
     """SAC with quantile critics, whose highest quantiles are dropped. Kuznetsov et al., 2020."""
 
-    algorithm = sb3_contrib.TQC  # type: ignore[assignment]
+    algorithm = sb3_contrib.TQC
 
     class Config(SAC.Config):
         n_quantiles: int = Field(10, ge=2, le=1024)
@@ -126,7 +137,7 @@ class TQC(SAC):
 class DQN(OffPolicy):
     """Q-learning with a network, replay and a target network. Mnih et al., 2015."""
 
-    algorithm = stable_baselines3.DQN
+    algorithm: ClassVar[Any] = stable_baselines3.DQN
     acts = "discrete"
 
     class Config(OffPolicyOptions):
@@ -149,7 +160,7 @@ class DQN(OffPolicy):
 class QRDQN(DQN):
     """DQN that learns quantiles of the return. Dabney et al., 2018."""
 
-    algorithm = sb3_contrib.QRDQN  # type: ignore[assignment]
+    algorithm = sb3_contrib.QRDQN
 
     class Config(DQN.Config):
         n_quantiles: int = Field(16, ge=1, le=1024)

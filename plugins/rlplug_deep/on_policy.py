@@ -1,6 +1,6 @@
 """On-policy algorithms of SB3 and sb3-contrib."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import sb3_contrib
@@ -11,6 +11,7 @@ from pydantic import Field
 
 import rlplug
 from rlplug_deep.adapter import SB3Agent
+from rlplug_deep.lattice_policy import LatticePolicy, lattice_arguments
 from rlplug_deep.options import DeepOptions, OnPolicyOptions, Width
 from rlplug_deep.tempering import TemperedBuffer
 
@@ -32,25 +33,22 @@ class OnPolicy(SB3Agent):
         return int(2 * self.config.n_envs * self.config.n_steps)
 
     def arguments(self) -> dict[str, Any]:
-        arguments, space = super().arguments(), self.inputs.space
-        if self.config.temper:
-            plain = not (self.uses_masks or self.remembers or self.inputs.images)
-            if not (plain and self.inputs.has_numbers and self.config.normalize):
-                raise rlplug.InputError(
-                    "temper needs normalised numeric observations, and a policy without masks or memory."
-                )
-            numbers = space.shape[0] // (1 + self.config.squares)
-            arguments |= {
-                "rollout_buffer_class": TemperedBuffer,
-                "rollout_buffer_kwargs": {"numbers": numbers},
-            }
-        return arguments
+        return super().arguments() | self.tempering("rollout_buffer", TemperedBuffer)
 
     def policy_arguments(self) -> dict[str, Any]:
         arguments = super().policy_arguments() | {"optimizer_kwargs": {"eps": 1e-5}}
         if isinstance(self.outputs.space, spaces.Box):
             arguments["log_std_init"] = self.config.log_std_init
+        if self.config.network == "lattice":
+            if self.uses_masks or self.remembers or self.config.squares or self.inputs.images:
+                raise rlplug.InputError(
+                    "network=lattice goes with no masks, memory, squares or images."
+                )
+            arguments |= lattice_arguments(self.task, self.config.net_arch)
         return arguments
+
+    def policy_class(self) -> Any:
+        return LatticePolicy if self.config.network == "lattice" else super().policy_class()
 
     @property
     def deterministic(self) -> bool:
@@ -97,9 +95,12 @@ class OnPolicy(SB3Agent):
 
 
 class PPO(OnPolicy):
-    """Several epochs on each rollout, with the change of the policy clipped. Schulman et al., 2017."""
+    """Several epochs on each rollout, with the change of the policy clipped.
 
-    algorithm = stable_baselines3.PPO
+    Schulman et al., 2017.
+    """
+
+    algorithm: ClassVar[Any] = stable_baselines3.PPO
 
     class Config(OnPolicyOptions):
         batch_size: int = Field(256, ge=2)
@@ -182,13 +183,16 @@ class RecurrentPPO(PPO):
 
 
 class ARS(SB3Agent):
-    """Augmented random search: perturbs the weights, and compares whole episodes. Mania et al., 2018.
+    """Augmented random search: perturbs the weights, and compares whole episodes.
+
+    Mania et al., 2018.
 
     It learns no values, so it maximises the discounted return within the time limit.
     """
 
     algorithm = sb3_contrib.ARS
     bootstraps = False
+    takes_multi_discrete = False
 
     class Config(DeepOptions):
         net_arch: tuple[Width, ...] = Field((), max_length=12)
@@ -218,5 +222,6 @@ class ARS(SB3Agent):
         return {"zero_policy": not self.config.net_arch} | super().arguments()
 
     def run_model(self, budget: rlplug.Budget) -> None:
-        # ARS draws its perturbations before it tells its callback, so it can be saved only between calls.
+        # ARS draws its perturbations before it tells its callback, so it can be saved only between
+        # calls.
         self.model.learn(1, log_interval=None, reset_num_timesteps=False)

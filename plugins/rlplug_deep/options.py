@@ -28,6 +28,8 @@ class DeepOptions(rlplug.Config):
     """Divide rewards by the running spread of returns."""
     squares: bool = False
     """Give the network the square of each number too, which suits quadratic costs."""
+    temper: bool = False
+    """Weigh down states far from the usual ones. It helps where rewards have fat tails."""
     hold: int = Field(1, ge=1, le=1000)
     """In training, keep each action for this many steps. It helps where one step changes little."""
     shaping: bool = False
@@ -56,10 +58,15 @@ class OnPolicyOptions(DeepOptions):
     """The weight of the entropy bonus."""
     log_std_init: float = Field(-0.7, ge=-10, le=3)
     """The log of the first spread of continuous actions, where their range is −1 to 1."""
-    temper: bool = False
-    """Weigh down states far from the usual ones. It helps where rewards have fat tails."""
+    network: Literal["dense", "lattice"] = "dense"
+    """`lattice` convolves a periodic lattice, with a logit for each block; net_arch gives its
+    channels.
+    """
     deterministic: bool | None = None
-    """Whether the final policy takes the likeliest action. By default, only with continuous ones."""
+    """Whether the final policy takes the likeliest action.
+
+    By default, only with continuous ones.
+    """
 
 
 class OffPolicyOptions(DeepOptions):

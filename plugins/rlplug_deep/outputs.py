@@ -19,7 +19,7 @@ MAX_CATEGORIES = 64
 class Outputs:
     """SB3 sees Discrete or MultiDiscrete from 0, or a flat Box from −1 to 1."""
 
-    def __init__(self, task: rlplug.Task, continuous: bool) -> None:
+    def __init__(self, task: rlplug.Task, continuous: bool, multi_discrete: bool) -> None:
         self.original = task.action_space
         self.parts = list(parts_of(self.original))
         kinds = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -39,6 +39,7 @@ class Outputs:
             isinstance(p, spaces.Box) and (p.high * 1.0 - p.low >= MAX_CATEGORIES).any()
             for _, p in self.parts
         )
+        wide |= not multi_discrete and (self.codec is None or self.codec.size > JOINT_ACTIONS)
         self.space: Any
         if continuous or self.codec is None or (wide and not listed):
             self.space = spaces.Box(
@@ -78,8 +79,10 @@ class Outputs:
         how = {
             spaces.Discrete: "It numbers the actions from 0, the first component counting fastest.",
             spaces.MultiDiscrete: "It lists the components in order, each counted from 0.",
-            spaces.Box: "It lists the components in order. Stretch each from [-1, 1] to its own range; "
-            "whole numbers take equal shares of it.",
+            spaces.Box: (
+                "It lists the components in order. Stretch each from [-1, 1] to its own range; "
+                "whole numbers take equal shares of it."
+            ),
         }[type(self.space)]
         return (
             f"The network gives {self.space}, where the environment takes {self.original}.\n{how}"

@@ -16,26 +16,37 @@ MAX_KEPT_STEPS = 2_000_000
 
 
 class FittedPredictor(rlplug.Agent):
-    """A subclass says how to `learn_from_samples`, and which update a `sweep` over the model makes."""
+    """A subclass says how to `learn_from_samples`, and which update a `sweep` over the
+    model makes.
+    """
 
     saved = ("function",)
     uses_masks = True
+    rate_share = 1.0
+    """Of the largest safe step size of a linear function, the default."""
 
     class Config(rlplug.Config):
         function: Literal["linear", "network"] = "linear"
         """By default linear if there are features or few observations, and else a network."""
         one_hot: bool = False
-        """A linear function ignores the environment's features, and has a weight for each observation."""
+        """A linear function ignores the environment's features, and has a weight for each
+        observation.
+        """
         net_arch: tuple[Width, ...] = Field((32, 32), max_length=12)
         """The width of each hidden layer of a network."""
         alpha: Annotated[
             rlplug.Schedule, rlplug.Search(1e-4, 0.5, log=True, form="linear:{}:0")
         ] = rlplug.Schedule("linear:0.003:0")
-        """The step size on the mean over a batch. A network uses Adam. By default it suits the features."""
+        """The step size on the mean over a batch.
+
+        A network uses Adam. By default it suits the features.
+        """
         n_envs: int = Field(16, ge=1, le=16_384)
         """Copies of the environment that step together."""
         sweeps: bool = False
-        """Sample nothing: a step is one expected update of all states of the model, equally weighted."""
+        """Sample nothing: a step is one expected update of all states of the model, equally
+        weighted.
+        """
 
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
@@ -44,7 +55,8 @@ class FittedPredictor(rlplug.Agent):
             "function": "linear" if few or given.get("one_hot") else "network"
         }
         if given.get("function", settings["function"]) == "linear":
-            settings["alpha"] = f"linear:{Linear(task, bool(given.get('one_hot'))).safe_rate:.2g}:0"
+            rate = cls.rate_share * Linear(task, bool(given.get("one_hot"))).safe_rate
+            settings["alpha"] = f"linear:{rate:.2g}:0"
         return settings
 
     def setup(self) -> None:
@@ -98,7 +110,10 @@ class FittedPredictor(rlplug.Agent):
     def play(
         self, batch: rlplug.Batch, steps: int, restart: bool
     ) -> tuple[rlplug.Array, rlplug.Floats]:
-        """Inputs, and their returns. Where an episode or this round is cut, the value completes them."""
+        """Inputs, and their returns.
+
+        Where an episode or this round is cut, the value completes them.
+        """
         act, function, live = self.policy(self.rng), self.function, np.arange(batch.size)
         observations, record, taken = batch.observations, [], 0
         inputs = function.inputs(observations)
@@ -155,6 +170,8 @@ class Process:
 
 class FittedMC(FittedPredictor):
     """Supervised regression on the returns of whole episodes. Sutton & Barto, section 9.3."""
+
+    rate_share = 0.1  # Whole returns are noisy.
 
     class Config(FittedPredictor.Config):
         batch_size: int = Field(32, ge=1)

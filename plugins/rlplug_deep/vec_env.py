@@ -17,7 +17,8 @@ Potential = Callable[[Any], rlplug.Floats]
 class TaskVecEnv(VecEnv):
     """One step for SB3 is `hold` steps of the task, with the same action.
 
-    With a `potential` Φ, each reward gains γΦ(s') − Φ(s), which changes no policy's rank.
+    With a `potential` Φ, each reward gains γΦ(s') − Φ(s). At the task's γ, no policy's rank
+    changes.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class TaskVecEnv(VecEnv):
     ) -> None:
         self._task, self._inputs, self._outputs = task, inputs, outputs
         self._gamma, self._hold, self._potential = gamma, hold, potential
-        self._potentials: rlplug.Floats | None = None
+        self._potentials: Any = None
         self.discounts_rewards, self._weights = False, np.ones(size)
         """For an algorithm that only sums an episode's rewards, and knows no discount."""
         self.rounds = self.steps = 0
@@ -71,7 +72,7 @@ class TaskVecEnv(VecEnv):
             before, self._potentials = self._potentials, potential(seen)
             rewards = (
                 rewards
-                + self._gamma**self._hold * np.where(terminated, 0.0, self._potentials)
+                + self._task.gamma**self._hold * np.where(terminated, 0.0, self._potentials)
                 - before
             )
         observations, done = self._inputs(seen), terminated | truncated
@@ -91,7 +92,8 @@ class TaskVecEnv(VecEnv):
         return observations, rewards.astype(np.float32), done, infos
 
     def _play(self) -> tuple[rlplug.Floats, rlplug.Bools, rlplug.Bools]:
-        rewards, terminated, truncated = map(np.array, self.batch.step(self._outputs(self._chosen)))
+        rewards, terminated, truncated = self.batch.step(self._outputs(self._chosen))
+        rewards, terminated = np.array(rewards, float), np.array(terminated)
         self.steps += self.num_envs
         for held in range(1, self._hold):
             if len(rows := np.flatnonzero(~(terminated | truncated))):

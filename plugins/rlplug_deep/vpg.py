@@ -96,7 +96,8 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
             if self.ent_coef:
                 gain = gain + self.ent_coef * distribution.entropy()
             if isinstance(self.action_space, spaces.Box):
-                # Past a bound all actions are clipped alike, and no gradient would bring the mean back.
+                # Past a bound all actions are clipped alike, and no gradient would bring the mean
+                # back.
                 gain = gain - (distribution.mode().abs() - 1).relu().square().sum(dim=1)
             (-gain.sum() / len(actions)).backward()
         self._step(self.lr_schedule(self._current_progress_remaining))

@@ -30,7 +30,9 @@ def first_order(fields: rlplug.Array) -> rlplug.Floats:
 
 
 def second_order(fields: rlplug.Array) -> rlplug.Floats:
-    """The same time by MUSCL with minmod slopes and Heun's method, in as many steps as are stable."""
+    """The same time by MUSCL with monotonised central slopes and Heun's method, in as many steps as
+    are stable.
+    """
     cells = fields.shape[1]
     substeps = math.ceil(STEP * (cells + 2 * VISCOSITY * cells**2))
     for _ in range(substeps):
@@ -46,9 +48,8 @@ def _rate(fields: rlplug.Array, limited_slopes: bool) -> rlplug.Floats:
     left, right = padded[:, 1:-2], padded[:, 2:-1]
     if limited_slopes:
         behind, ahead = jumps[:, :-1], jumps[:, 1:]
-        half = (
-            np.maximum(np.minimum(behind, ahead), 0) + np.minimum(np.maximum(behind, ahead), 0)
-        ) / 2
+        steepest = np.minimum(np.minimum(np.abs(behind), np.abs(ahead)), np.abs(behind + ahead) / 4)
+        half = np.copysign(steepest, ahead) * (behind * ahead > 0)
         left, right = left + half[:, :-1], right - half[:, 1:]
     flux = np.maximum(np.maximum(left, -right), 0) ** 2 / 2 - VISCOSITY * cells * jumps[:, 1:-1]
     return np.asarray(cells * (flux[:, :-1] - flux[:, 1:]))

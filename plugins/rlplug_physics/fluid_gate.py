@@ -13,7 +13,9 @@ GATES, PORTS = ((0.1, 0.4), (0.6, 0.9)), (0.2, 0.5)
 
 
 class FluidGate(rlplug.DynamicsEnv):
-    """A tracer rises through a thin (Hele-Shaw) cell, which has no inertia. Make it leave on the left.
+    """A tracer rises through a thin (Hele-Shaw) cell, which has no inertia.
+
+    Make it leave on the left.
 
     The observation is its position. The action a, from −1 to 1, drives a cross-flow from right to
     left, and costs 0.1 a². Leaving on the right, or not within 40 steps, costs 1. γ = 1.

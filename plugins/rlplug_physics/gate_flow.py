@@ -13,7 +13,9 @@ EXIT, MAX_STEPS, EFFORT = 0.9, 40, 0.1
 
 @cache
 def stream_functions(nodes: int = NODES) -> rlplug.Floats:
-    """ψ₀ of the inflow and ψ₁ of the cross-flow, indexed [part, x, y]. Both solve Laplace's equation."""
+    """ψ₀ of the inflow and ψ₁ of the cross-flow, indexed [part, x, y]. Both solve Laplace's
+    equation.
+    """
     from scipy.fft import dstn, idstn
 
     line, psi = np.linspace(0, 1, nodes), np.zeros((2, nodes, nodes))
@@ -31,7 +33,7 @@ def stream_functions(nodes: int = NODES) -> rlplug.Floats:
 @cache
 def _velocities(nodes: int) -> rlplug.Floats:
     """(−∂ψ/∂y, ∂ψ/∂x) of both parts, in a row for each node."""
-    by_x, by_y = np.gradient(stream_functions(nodes), 1 / (nodes - 1), axis=(1, 2))
+    by_x, by_y = np.array(np.gradient(stream_functions(nodes), 1 / (nodes - 1), axis=(1, 2)))
     return np.stack([-by_y[0], by_x[0], -by_y[1], by_x[1]], axis=-1).reshape(-1, 4)
 
 
@@ -76,8 +78,10 @@ def planned_controls(nodes: int = 200, choices: int = 21) -> rlplug.Floats:
     )
     out, values = places[:, 1] >= EXIT, -np.ones(len(places))
     for _ in range(MAX_STEPS):
-        values = np.where(out, -1.0 * (places[:, 0] >= 0.5), values).reshape(nodes, nodes)
-        blurred = gaussian_filter(values, NOISE * (nodes - 1), mode="nearest").ravel()
-        by_control = (moves @ blurred).reshape(choices, -1) - EFFORT * controls[:, None] ** 2
+        paid = np.where(out, -1.0 * (places[:, 0] >= 0.5), values).reshape(nodes, nodes)
+        blurred = gaussian_filter(paid, NOISE * (nodes - 1), mode="nearest").ravel()
+        by_control = (
+            np.asarray(moves @ blurred).reshape(choices, -1) - EFFORT * controls[:, None] ** 2
+        )
         values = by_control.max(axis=0)
     return np.asarray(controls[by_control.argmax(axis=0)].reshape(nodes, nodes))

@@ -1,5 +1,7 @@
 """Glauber dynamics on periodic lattices. Spins are 1 for up and 0 for down."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -7,7 +9,9 @@ import rlplug
 
 
 def update(lattices: rlplug.Array, updates: int, chance_up: rlplug.Floats, seed: int) -> None:
-    """In each lattice, `updates` times: set a random site up with `chance_up[its up neighbours]`."""
+    """In each lattice, `updates` times: set a random site up with `chance_up[its up
+    neighbours]`.
+    """
     side = lattices.shape[1]
     bits = np.uint64(seed)
     for lattice in lattices:
@@ -33,6 +37,7 @@ def update(lattices: rlplug.Array, updates: int, chance_up: rlplug.Floats, seed:
             lattice[row, column] = draw - column < chance_up[up]
 
 
+compiled_update: Any
 try:
     compiled_update = njit(cache=True)(update)
 except RuntimeError:  # Nowhere is writable.

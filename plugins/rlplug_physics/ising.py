@@ -143,7 +143,10 @@ class SteadyGrowth(rlplug.Critic):
 def _solve_lumped(
     size: int, temperature: float, gamma: float
 ) -> tuple[rlplug.Floats, rlplug.Floats]:
-    """Policy iteration. The value of each class before the action, and after it but before the sweep."""
+    """Policy iteration.
+
+    The value of each class before the action, and after it but before the sweep.
+    """
     codes, classes = lattice.symmetry_classes(size)
     lattices = lattice.lattices_of(codes, size)
     going_on = (

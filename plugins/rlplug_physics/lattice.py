@@ -32,7 +32,9 @@ def up_neighbours(lattices: rlplug.Array) -> rlplug.Array:
 def one_update(
     codes: rlplug.Ints, size: int, temperature: float
 ) -> tuple[rlplug.Ints, rlplug.Floats]:
-    """For each state, where one update may lead and how likely: each site flipped, then no change."""
+    """For each state, where one update may lead and how likely: each site flipped, then
+    no change.
+    """
     lattices = lattices_of(codes, size)
     chances = chance_up(temperature)
     neighbours = up_neighbours(lattices)
@@ -76,7 +78,10 @@ def lattice_text(lattice: rlplug.Array) -> str:
 def lattice_picture(
     lattice: rlplug.Array, marked: tuple[int, int, int] | None = None
 ) -> rlplug.Array:
-    """Spins above a bar that shows the magnetisation. `marked` is a block's row, column and side."""
+    """Spins above a bar that shows the magnetisation.
+
+    `marked` is a block's row, column and side.
+    """
     from PIL import Image, ImageDraw
 
     size = len(lattice)

@@ -18,8 +18,29 @@ FINE_MODES, FINE_STEP = 170, 0.004
 SPIN_UP, MEASURED = 20, 100
 """Intervals before and during the measurement of a mean spectrum."""
 
-REFERENCE = np.array([1.0] * 15)
-"""`simulate_reference(512, seed=0)[:15]`, which takes minutes. A slow test runs it again."""
+REFERENCE = 1e-3 * np.array(
+    [
+        89.56,
+        43.91,
+        26.66,
+        7.293,
+        4.344,
+        2.790,
+        1.910,
+        1.377,
+        1.030,
+        0.7878,
+        0.6217,
+        0.4921,
+        0.4002,
+        0.3269,
+        0.2680,
+    ]
+)
+"""The first modes of `simulate_reference(192, seed=0)`, which takes over a minute.
+
+A test repeats it.
+"""
 
 
 @cache

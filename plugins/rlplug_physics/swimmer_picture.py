@@ -71,7 +71,7 @@ class Camera:
 
     def _scatter(self, count: int) -> rlplug.Floats:
         spread = self.reach * np.array([1.25, 1.25, 0.1])[: self.physics.dim]
-        return self._rng.uniform(-1, 1, (count, self.physics.dim)) * spread
+        return np.asarray(self._rng.uniform(-1, 1, (count, self.physics.dim)) * spread)
 
     def _pixels(self, places: rlplug.Array) -> rlplug.Floats:
         offsets = (places - self._targets[-1])[..., :2] * [1, -1] / self.reach

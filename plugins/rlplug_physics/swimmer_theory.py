@@ -40,7 +40,7 @@ def value_of_gains(p: Physics, gamma: float, gains: float | tuple[float, ...] | 
 
 
 def steps_taken(p: Physics, observations: rlplug.Array) -> rlplug.Ints:
-    return np.rint((1 - observations[:, -1]) * p.horizon).astype(np.intp)
+    return np.asarray(np.rint((1 - observations[:, -1]) * p.horizon), np.intp)
 
 
 class SwimmerOptimum(rlplug.Optimum):

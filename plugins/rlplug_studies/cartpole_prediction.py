@@ -17,7 +17,7 @@ LIMITS = torch.tensor([2.4, np.inf, 12 * 2 * np.pi / 360, np.inf])
 SIMULATOR = "the simulator"
 
 
-class Falling(gymnasium.ActionWrapper[Any, int, int]):
+class Falling(gymnasium.ActionWrapper[Any, Any, Any]):
     """CartPole with no force, and so one action. At γ = 1 a value is the steps until failure."""
 
     def __init__(self) -> None:
@@ -131,7 +131,10 @@ def _episodes(task: rlplug.Task, seed: int) -> list[torch.Tensor]:
 
 
 class Simulator:
-    """Predicts the next state from the last few. Before the start, the first state stands for them."""
+    """Predicts the next state from the last few.
+
+    Before the start, the first state stands for them.
+    """
 
     def __init__(self, episodes: list[torch.Tensor], history: int, unrolled: int) -> None:
         self.history, self.net = history, network(4 * history, WIDTH, WIDTH, 4)

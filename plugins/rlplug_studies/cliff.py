@@ -39,14 +39,18 @@ def reproduce(study: rlplug.Study) -> None:
         strict=True,
     ):
         tables: list[rlplug.Floats] = []
+
+        def note(run: rlplug.Run, tables: list[rlplug.Floats] = tables) -> None:
+            tables.append(run.probabilities(run.task.state_observations()))
+
         run = study.train(
             agent,
             "gridworld",
             steps=STEPS,
             env_settings={"layout": "cliff"},
             settings={"alpha": alpha, "epsilon": EPSILON},
-            watch=lambda run, tables=tables: tables.append(run.probabilities(model.observations)),
-            every=STEPS // 100,  # type: ignore[misc]
+            watch=note,
+            every=STEPS // 100,
         )
         study.data[agent] = curve = [value_of(table) for table in tables[1:]]
         study.expect(

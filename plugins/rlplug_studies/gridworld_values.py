@@ -4,7 +4,7 @@ import numpy as np
 
 import rlplug
 
-PANELS = [
+PANELS: list[tuple[str, str, str, list[float]]] = [
     ("book-5x5", "uniform", "Figure 3.2", [3.3090, 8.7893, 4.4276, 5.3224, 1.4922]),
     ("book-5x5", "optimal", "Figure 3.5", [21.9775, 24.4194, 21.9775, 19.4194, 17.4775]),
     ("book-4x4", "uniform", "Figure 4.1", [0, -14, -20, -22, -14, -18, -20, -20]),

@@ -61,7 +61,7 @@ def reproduce(study: rlplug.Study) -> None:
             "well under the best line's",
             bound="below",
         )
-        values = run.values(model.observations)
+        values = run.values(run.task.state_observations())
         study.data[f"{agent}, mean value by up spins"] = means = np.bincount(
             ups, values
         ) / np.bincount(ups)

@@ -12,7 +12,7 @@ Episode = Sequence[tuple[int, float]]
 """Each state, with the reward for leaving it."""
 
 
-class Replay(gymnasium.Env[int, int]):
+class Replay(gymnasium.Env[Any, Any]):
     metadata = {"gamma": 1.0, "max_episode_steps": 100_000}  # noqa: RUF012
 
     def __init__(

@@ -24,7 +24,8 @@ def count_outcomes(
 class BatchTD(Remembering, Predictor):
     """Where TD(0) settles if it replays all its steps forever. Sutton & Barto, section 6.3.
 
-    That is the exact value of the process that the counted transitions describe, so it is solved for.
+    That is the exact value of the process that the counted transitions describe, so it is solved
+    for.
     """
 
     class Config(PolicyOptions, EngineOptions):
@@ -34,7 +35,7 @@ class BatchTD(Remembering, Predictor):
         return count_outcomes
 
     def values(self, observations: rlplug.Ints) -> rlplug.Floats:
-        return self._solved()[observations, 0]
+        return np.asarray(self._solved()[observations, 0])
 
     def parameters(self) -> rlplug.State:
         return {"q": self._solved()}
@@ -51,7 +52,7 @@ class BatchTD(Remembering, Predictor):
         model = rlplug.FiniteModel.from_outcomes(
             state,
             0 * state,
-            x.count[rows] / x.tries[state],
+            x.times[rows] / x.tries[state],
             np.where(ended, state, x.following[rows]),
             x.mean_reward[rows],
             ended,

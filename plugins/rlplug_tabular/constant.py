@@ -101,7 +101,9 @@ class Constant(rlplug.Agent):
             )
 
     def _try(self, candidate: Any, steps: int) -> tuple[float, int]:
-        """The mean discounted return of about `steps` steps' worth of episodes, and the steps taken."""
+        """The mean discounted return of about `steps` steps' worth of episodes, and the steps
+        taken.
+        """
         task, returns, taken = self.task, [], 0
         size = int(np.clip(steps // task.horizon, 1, 4096 if task.get(rlplug.Dynamics) else 8))
         batch = task.make_batch(size, self.round_seed)

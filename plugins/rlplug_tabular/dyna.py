@@ -2,9 +2,10 @@
 
 from pydantic import Field
 
+import rlplug
 from rlplug_tabular.engines import Learn
 from rlplug_tabular.experience import CELLS, ENDED, Experience, Remembering, remember
-from rlplug_tabular.learner import Controller
+from rlplug_tabular.learner import Alpha, Controller
 from rlplug_tabular.table import Table, choose, gather, inlined, largest, move_toward, uniform
 
 
@@ -18,8 +19,8 @@ def dyna_q(
     for _ in range(x.planning_steps):
         cell = x.tried[int(uniform(t.bits) * x.used[CELLS])]
         row, draw = x.head[cell], int(uniform(t.bits) * x.tries[cell])
-        while draw >= x.count[row]:
-            row, draw = x.link[row], draw - x.count[row]
+        while draw >= x.times[row]:
+            row, draw = x.link[row], draw - x.times[row]
         _back_up(t, cell, x.mean_reward[row], x.following[row])
     return choose(t, s2)
 
@@ -31,15 +32,16 @@ def _back_up(t: Table, cell: int, reward: float, following: int) -> None:
 
 
 class DynaQ(Remembering, Controller):
-    """Q-learning on each real step, and on steps drawn from a learned model. Sutton & Barto, 8.2."""
+    """Q-learning on each real step, and on steps drawn from a learned model.
+
+    Sutton & Barto, 8.2.
+    """
 
     class Config(Controller.Config):
+        alpha: Alpha = rlplug.Schedule("visits:0.7")
+        """The step size. Updates from the model count as visits."""
         planning_steps: int = Field(5, ge=0, le=100_000)
         """Updates from the learned model after each real step."""
 
     def algorithm(self) -> Learn:
         return dyna_q
-
-    def default_steps(self) -> int:
-        share = 3 if self.engine == "compiled" else 1
-        return super().default_steps() // share

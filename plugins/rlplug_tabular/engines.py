@@ -166,7 +166,8 @@ def compiled(driver: Callable[[Learn], Any], learn: Learn, *arguments: Any) -> A
 @cache
 def _compile(driver: Callable[[Learn], Any], learn: Learn, types: tuple[Any, ...]) -> Any:
     function = driver(learn)
-    # numba notices edits only to a kernel's own file, so the name says which sources it was built from.
+    # numba notices edits only to a kernel's own file, so the name says which sources it was built
+    # from.
     function.__qualname__ = f"{learn.__name__}{driver.__name__}_{_sources_digest()}"
     try:
         kernel = numba.njit(cache=learn.__module__.startswith("rlplug_tabular."), **KERNEL_OPTIONS)(

@@ -10,7 +10,7 @@ from rlplug_tabular.table import inlined
 
 CELLS, OUTCOMES = range(2)
 ENDED = -1
-_BY_OUTCOME = ("source", "link", "following", "count", "mean_reward")
+_BY_OUTCOME = ("source", "link", "following", "times", "mean_reward")
 
 
 class Experience(NamedTuple):
@@ -22,7 +22,7 @@ class Experience(NamedTuple):
     source: rlplug.Ints
     link: rlplug.Ints
     following: rlplug.Ints
-    count: rlplug.Ints
+    times: rlplug.Ints
     mean_reward: rlplug.Floats
     used: rlplug.Ints
     """How many CELLS of `tried` and rows of OUTCOMES are filled."""
@@ -45,17 +45,17 @@ def remember(x: Experience, cell: int, following: int, reward: float) -> None:
             x.head[cell], x.tried[x.used[CELLS]] = row, cell
             x.used[CELLS] += 1
     x.tries[cell] += 1
-    x.count[row] += 1
-    x.mean_reward[row] += (reward - x.mean_reward[row]) / x.count[row]
+    x.times[row] += 1
+    x.mean_reward[row] += (reward - x.mean_reward[row]) / x.times[row]
 
 
 class Remembering(Learner):
     def new_memory(self) -> Experience:
         tried, tries, head = (np.zeros(self.q.size, np.int64) for _ in range(3))
-        source, link, following, count = (np.zeros(1, np.int64) for _ in range(4))
+        source, link, following, times = (np.zeros(1, np.int64) for _ in range(4))
         used, planning_steps = np.zeros(2, np.int64), getattr(self.config, "planning_steps", 0)
         return Experience(
-            tried, tries, head, source, link, following, count, np.zeros(1), used, planning_steps
+            tried, tries, head, source, link, following, times, np.zeros(1), used, planning_steps
         )
 
     def reserve(self, steps: int) -> None:

@@ -12,7 +12,10 @@ CHUNK = 65_536
 
 
 def export_table(agent: Any, path: Path, values: rlplug.Floats, seen: rlplug.Bools) -> str:
-    """`values` has a column for each action, or one. Without a model, the rows `seen` are written."""
+    """`values` has a column for each action, or one.
+
+    Without a model, the rows `seen` are written.
+    """
     task, model = agent.task, agent.task.get(rlplug.FiniteModel)
     names = model and model.action_labels
     actions = list(
@@ -47,7 +50,10 @@ def export_table(agent: Any, path: Path, values: rlplug.Floats, seen: rlplug.Boo
                 yield [label, actions[action], row[action if by_action else 0], *q]
 
     rlplug.write_csv(path, rows())
-    return "A row for each state: the policy's likeliest action and the learned values. Masked actions are blank."
+    return (
+        "A row for each state: the policy's likeliest action and the learned values. Masked actions"
+        " are blank."
+    )
 
 
 def _plain(element: Any) -> Any:

@@ -1,7 +1,7 @@
 """What all tabular learners share: options, the table, the choice of engine, and saving."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import field_validator
@@ -29,7 +29,19 @@ class Learner(rlplug.Agent):
     acts = "discrete"
     uses_masks = True
     export_suffix = ".csv"
-    saved = ("q", "visits", "clock", "bits", "world_bits", "position", "memory", "legal", "n_legal")
+    length_factor = 1
+    """How many times Q-learning's compiled steps it needs by default."""
+    saved: ClassVar[tuple[str, ...]] = (
+        "q",
+        "visits",
+        "clock",
+        "bits",
+        "world_bits",
+        "position",
+        "memory",
+        "legal",
+        "n_legal",
+    )
 
     class Config(EngineOptions):
         alpha: Alpha = rlplug.Schedule("visits:0.6")
@@ -84,7 +96,7 @@ class Learner(rlplug.Agent):
     def default_steps(self) -> int:
         cells = int(self.n_legal.sum()) if self.model is None else int(self.model.mask.sum())
         if self.engine == "compiled":
-            return int(np.clip(5000 * cells, 5_000_000, MAX_DEFAULT_STEPS))
+            return min(self.length_factor * 5000 * max(cells, 1000), MAX_DEFAULT_STEPS)
         return int(np.clip(500 * cells, 100_000, 1_000_000))
 
     def learn(self, budget: rlplug.Budget) -> None:
@@ -134,7 +146,7 @@ class Learner(rlplug.Agent):
         return masks
 
     def export(self, path: Path) -> str:
-        return export_table(self, path, self.q, self.visits.any(axis=1))
+        return export_table(self, path, self.q, self.visits.sum(axis=1) > 0)
 
     def _adopt_masks(self) -> bool:
         """Take the model's masks. False without a model, or if look-alike states differ in them."""
@@ -149,7 +161,10 @@ class Learner(rlplug.Agent):
 
 
 class Controller(Learner):
-    """Learns action values while it acts ε-greedily. The scored policy is greedy, with ties split."""
+    """Learns action values while it acts ε-greedily.
+
+    The scored policy is greedy, with ties split.
+    """
 
     class Config(Learner.Config):
         epsilon: Epsilon = rlplug.Schedule("linear:1:0.1:0.5")
@@ -176,13 +191,10 @@ class OnPolicyController(Controller):
     The values then keep moving, and a step size that falls with the visits could not follow them.
     """
 
+    length_factor = 4
+
     class Config(Controller.Config):
         alpha: Alpha = rlplug.Schedule("linear:0.05:0")
         """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
         epsilon: Epsilon = rlplug.Schedule("geometric:1:0.002:0.6")
         """The chance of a random action: a number, or a schedule as for alpha."""
-
-    def default_steps(self) -> int:
-        return min(
-            super().default_steps() * (4 if self.engine == "compiled" else 1), MAX_DEFAULT_STEPS
-        )

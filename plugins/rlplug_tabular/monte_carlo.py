@@ -6,7 +6,7 @@ import numpy as np
 
 import rlplug
 from rlplug_tabular.engines import Learn
-from rlplug_tabular.learner import Alpha, Learner, OnPolicyController
+from rlplug_tabular.learner import Alpha, Epsilon, Learner, OnPolicyController
 from rlplug_tabular.prediction import Predictor
 from rlplug_tabular.table import Table, cell_of, choose, inlined, step_size
 
@@ -19,7 +19,7 @@ class Episode(NamedTuple):
     reward: rlplug.Floats
     length: rlplug.Ints
     total: rlplug.Floats
-    count: rlplug.Ints
+    times: rlplug.Ints
     """By cell, the sum and the number of this episode's returns. Zero between updates."""
     every_visit: bool
 
@@ -37,7 +37,7 @@ def monte_carlo(
         for i in range(length - 1, -1, -1):
             following, cell = e.reward[i] + t.gamma * following, e.cell[i]
             e.total[cell] = following + e.every_visit * e.total[cell]
-            e.count[cell] = 1 + e.every_visit * e.count[cell]
+            e.times[cell] = 1 + e.every_visit * e.times[cell]
         for i in range(length):
             _update(t, e, e.cell[i])
         e.length[0] = 0
@@ -46,13 +46,15 @@ def monte_carlo(
 
 @inlined
 def _update(t: Table, e: Episode, cell: int) -> None:
-    """Move toward the mean of the returns, so that their order within the episode does not matter."""
-    if e.count[cell]:
+    """Move toward the mean of the returns, so that their order within the episode does
+    not matter.
+    """
+    if e.times[cell]:
         kept = 1.0
-        for _ in range(e.count[cell]):
+        for _ in range(e.times[cell]):
             kept *= 1 - step_size(t, cell)
-        t.q[cell] += (1 - kept) * (e.total[cell] / e.count[cell] - t.q[cell])
-        e.total[cell], e.count[cell] = 0.0, 0
+        t.q[cell] += (1 - kept) * (e.total[cell] / e.times[cell] - t.q[cell])
+        e.total[cell], e.times[cell] = 0.0, 0
 
 
 class VisitOptions(rlplug.Config):
@@ -78,8 +80,13 @@ class MonteCarlo(Learner):
 class MCControl(MonteCarlo, OnPolicyController):
     """Q(s, a) moves toward the return that followed. Sutton & Barto, section 5.4."""
 
+    length_factor = 24
+
     class Config(VisitOptions, OnPolicyController.Config):
-        pass
+        alpha: Alpha = rlplug.Schedule("visits:0.5")
+        """The step size. Whole returns are noisy, so it has to fall with the visits."""
+        epsilon: Epsilon = rlplug.Schedule("geometric:0.8:0.002")
+        """The chance of a random action: a number, or a schedule as for alpha."""
 
 
 class MCPrediction(MonteCarlo, Predictor):

@@ -108,7 +108,8 @@ def _compile_rule(rule: Callable[..., float], form: tuple[str, ...]) -> Any:
     except NumbaError as error:
         reason = "\n".join([line for line in str(error).splitlines() if line.strip()][1:4])
         raise rlplug.InputError(
-            f"numba cannot compile {rule.__qualname__}. Use only numbers, math and NumPy in it.\n{reason}"
+            f"numba cannot compile {rule.__qualname__}. Use only numbers, math and NumPy in"
+            f" it.\n{reason}"
         ) from None
 
 

@@ -25,7 +25,8 @@ class Planner(rlplug.Agent):
         self.model, self.seen = model, self.task.state_observations()
         if np.bincount(self.seen).max() > 1:
             raise rlplug.InputError(
-                f"a planner needs to see the state, and several states of {self.task.name} look alike."
+                f"a planner needs to see the state, and several states of {self.task.name} look"
+                " alike."
             )
         self.actions = np.zeros(self.task.observation_space.n, np.int64)
         self.v = np.zeros(len(self.actions))
@@ -44,7 +45,9 @@ class Planner(rlplug.Agent):
         self.actions[self.seen], self.v[self.seen] = solution.policy, np.nan_to_num(solution.values)
 
     def probabilities(self, observations: rlplug.Ints) -> rlplug.Floats:
-        return (self.actions[observations, None] == np.arange(self.model.n_actions)) * 1.0
+        return np.asarray(
+            self.actions[observations, None] == np.arange(self.model.n_actions), float
+        )
 
     def policy(self, rng: np.random.Generator) -> rlplug.Policy:
         return lambda observations: self.actions[observations]

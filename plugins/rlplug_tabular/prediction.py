@@ -17,7 +17,7 @@ class PolicyOptions(rlplug.Config):
 
 
 class Predictor(Learner):
-    saved = (*(Learner.saved or ()), "behaviour", "obeys_masks")
+    saved = (*Learner.saved, "behaviour", "obeys_masks")
 
     class Config(PolicyOptions, Learner.Config):
         alpha: Alpha = rlplug.Schedule("visits:0.7")
@@ -29,7 +29,7 @@ class Predictor(Learner):
 
     def setup(self) -> None:
         super().setup()
-        self.behaviour = np.ones(self.legal.shape)
+        self.behaviour: rlplug.Floats = np.ones(self.legal.shape)
 
     def begin(self) -> None:
         if self.config.policy.lower() == "uniform":
@@ -42,7 +42,8 @@ class Predictor(Learner):
         theirs, ours = ((t.observation_space, t.action_space) for t in (run.task, task.raw))
         if theirs != ours:
             raise rlplug.InputError(
-                f"the run {self.config.policy} acts on {run.spec.env}, whose spaces are not those of {task.name}."
+                f"the run {self.config.policy} acts on {run.spec.env}, whose spaces are not those"
+                f" of {task.name}."
             )
         if task.n_actions != self.behaviour.shape[1]:
             raise rlplug.InputError(
@@ -54,7 +55,8 @@ class Predictor(Learner):
         )
         if task.masked and self.model is None and run.agent.uses_masks:
             raise rlplug.InputError(
-                f"the policy of {self.config.policy} depends on masks, which only a model could list."
+                f"the policy of {self.config.policy} depends on masks, which only a model could"
+                " list."
             )
         for start in range(0, len(seen), CHUNK):
             rows = seen[start : start + CHUNK]
@@ -81,4 +83,4 @@ class Predictor(Learner):
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def values(self, observations: rlplug.Ints) -> rlplug.Floats:
-        return self.q[observations, 0]
+        return np.asarray(self.q[observations, 0])

@@ -15,7 +15,7 @@ import rlplug
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Counting references to the arrays of a `Table` would cost more than the learning itself.
-KERNEL_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+KERNEL_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 
 def inlined(function: F) -> F:
@@ -24,7 +24,9 @@ def inlined(function: F) -> F:
 
 
 class Rate(NamedTuple):
-    """A `Schedule` in steps: (start + slope·t) · exp(growth·t) · visits^−power, for t up to `until`."""
+    """A `Schedule` in steps: (start + slope·t) · exp(growth·t) · visits^−power, for t up to
+    `until`.
+    """
 
     start: float
     slope: float
@@ -65,7 +67,10 @@ class Table(NamedTuple):
 
 @inlined
 def uniform(bits: rlplug.Array) -> float:
-    """SplitMix64. Its state is in an array, so that results do not depend on how steps are chunked."""
+    """SplitMix64.
+
+    Its state is in an array, so that results do not depend on how steps are chunked.
+    """
     bits[0] += np.uint64(0x9E3779B97F4A7C15)
     mixed = bits[0]
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

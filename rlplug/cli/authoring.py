@@ -50,7 +50,10 @@ def _findings(result: Mapping[str, Any]) -> str:
     ]
     rows += [("note", name, words(value), "", "") for name, value in result["notes"].items()]
     lines = table([("", "claim", "measured", "expected", "source"), *rows], "  ")
-    return f"{result['study']}: {result['summary']}\n{lines}\nwrote {result['figure']} and {result['data']}"
+    return (
+        f"{result['study']}: {result['summary']}\n{lines}\nwrote {result['figure']} and"
+        f" {result['data']}"
+    )
 
 
 @click.command()

@@ -32,7 +32,7 @@ def _standings(result: Mapping[str, Any]) -> str:
     for verdict in result["verdicts"]:
         env, metric = verdict["env"], verdict["metric"]
         rows = [row for row in result["results"] if row["env"] == env]
-        lines = [["agent", "IQM", "95% interval", "runs", "failed", "each seed"]]
+        lines: list[list[Any]] = [["agent", "IQM", "95% interval", "runs", "failed", "each seed"]]
         for row in rows:
             scores = [score_text(run[metric], metric) for run in row["runs"]]
             each = " ".join(scores[:SEEDS_SHOWN]) + " ..." * (len(scores) > SEEDS_SHOWN)
@@ -74,7 +74,10 @@ def _tuned(result: Mapping[str, Any]) -> str:
             ["rlplug", "train", result["agent"], result["env"], "--config", result["config"]]
         )
     )
-    return f"{len(states)} trials ({tally}). The best:\n{best}\n\nOn fresh seeds, {_standings(result)}\n\n{use}"
+    return (
+        f"{len(states)} trials ({tally}). The best:\n{best}\n\nOn fresh seeds,"
+        f" {_standings(result)}\n\n{use}"
+    )
 
 
 def _some_failed(result: Mapping[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """Commands that turn runs into files: plot, render and export."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ from rlplug.cli import options, wording
 from rlplug.cli.reporting import reported
 
 
-def output(metavar: str) -> Any:
+def output(metavar: str) -> Callable[[options.Command], options.Command]:
     return click.option(
         "-o",
         "--output",

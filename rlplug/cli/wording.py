@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 MAX_ROWS = 60
@@ -43,57 +43,37 @@ def percent(value: float | None, error: float | None = None) -> str:
 def run_summary(result: Mapping[str, Any]) -> str:
     from rlplug.runs.result import KEYS
 
-    method = "exact" if result["exact"] else "sampled"
-    cut = (
-        f"; {result['truncated']:.0%} cut at {result['horizon']:,} steps"
-        if result["truncated"]
-        else ""
-    )
-    rows = [
-        (
-            "return",
-            f"{number(result['return'], result['return_se'])}  ({result['episodes']:,} episodes{cut})",
-        )
-    ]
+    played = f"{result['episodes']:,} episodes"
+    if result["truncated"]:
+        played += f"; {result['truncated']:.0%} cut by a time limit"
+    rows = [("return", f"{number(result['return'], result['return_se'])}  ({played})")]
     if result["value"] is not None:
-        rows.append(
-            (
-                "value",
-                f"{number(result['value'], result['value_se'])}  ({method}, γ = {result['gamma']:g})",
-            )
-        )
+        method = f"{'exact' if result['exact'] else 'sampled'}, γ = {result['gamma']:g}"
+        rows.append(("value", f"{number(result['value'], result['value_se'])}  ({method})"))
     rows.append(("optimum", number(result["optimum"])))
     if result["optimum"] is not None:
         rows.append(("gap", percent(result["gap"], result["gap_se"])))
     further = [name for name in result if name not in KEYS or name == "value_rmse"]
     rows += [(name, number(result[name])) for name in further if result[name] is not None]
     for n, (name, scores) in enumerate(result.get("baselines", {}).items()):
-        rows.append(
-            (
-                "" if n else "baselines",
-                f"{name}: " + ", ".join(f"{k} {v:.4g}" for k, v in scores.items()),
-            )
-        )
+        listed = ", ".join(f"{key} {value:.4g}" for key, value in scores.items())
+        rows.append(("" if n else "baselines", f"{name}: {listed}"))
+    rows += [("note", note) for note in _notes(result)]
+    spent = f"{result['steps']:,} steps in {result['train_seconds']:.2f} s ({result['engine']})"
+    head = printable(f"{result['agent']} on {result['env']}: {spent}")
+    return f"{head}\n{table([*rows, ('run', result['run'])], '  ')}"
+
+
+def _notes(result: Mapping[str, Any]) -> Iterator[str]:
+    limit = f"{result['horizon']:,} steps"
     if result["at_horizon"]:
-        rows.append(
-            ("note", f"the policy may never end, so {result['horizon']:,} steps are scored")
-        )
+        yield f"the policy may never end, so at most {limit} are scored"
     if result["horizon_is_cap"] and result["truncated"]:
-        rows.append(
-            (
-                "note",
-                "the environment states no time limit: set one with --env-set max_episode_steps=N",
-            )
+        yield (
+            f"no time limit is stated, so it is {limit}: --env-set max_episode_steps=N changes that"
         )
     if result["resumed_exactly"] is False:
-        rows.append(
-            (
-                "note",
-                "the resume was inexact: the environment offers no state, so a new episode began",
-            )
-        )
-    head = f"{result['agent']} on {result['env']}: {result['steps']:,} steps in {result['train_seconds']:.2f} s"
-    return f"{printable(head)} ({result['engine']})\n{table([*rows, ('run', result['run'])], '  ')}"
+        yield "the resume was inexact: the environment offers no state, so a new episode began"
 
 
 def written(result: Mapping[str, Any]) -> str:

@@ -19,10 +19,10 @@ Policy = Callable[..., Any]
 class Agent:
     """Write `setup`, `learn` and `policy`. The rest is optional.
 
-    More methods are looked for. `probabilities(observations)` gives a row of action
-    probabilities for each observation, so that a stochastic policy is scored exactly.
-    `values(observations)` makes the agent a predictor of its own policy's values.
-    `action_values(observations)` are drawn by `rlplug plot`. `export(path)` writes what was learned for other tools.
+    More methods are looked for. `probabilities(observations)` gives a row of action probabilities
+    for each observation, so that a stochastic policy is scored exactly. `values(observations)`
+    makes the agent a predictor of its own policy's values. `action_values(observations)` are drawn
+    by `rlplug plot`. `export(path)` writes what was learned for other tools.
     """
 
     Config: ClassVar[type[options.Config]] = options.Config
@@ -60,7 +60,9 @@ class Agent:
 
     @classmethod
     def defaults(cls, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Settings that derive from the task, and perhaps from those `given`, which overrule them."""
+        """Settings that derive from the task, and perhaps from those `given`, which
+        overrule them.
+        """
         return {}
 
     def setup(self) -> None:
@@ -88,7 +90,7 @@ class Agent:
         if self.saved is not None:
             return capture_attributes(self, self.saved)
         state: State = {}
-        for name in sorted(vars(self).keys() - {"task", "config", "rng"}):
+        for name in sorted(vars(self).keys() - {"task", "config", "rng", "engine"}):
             with suppress(TypeError):
                 state |= capture_attributes(self, [name])
         return state

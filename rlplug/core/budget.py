@@ -23,7 +23,9 @@ class Overspent(BaseException):
 
 
 class Budget:
-    """The agent calls `spend` whenever its state is whole. There the host evaluates, saves or stops.
+    """The agent calls `spend` whenever its state is whole.
+
+    There the host evaluates, saves or stops.
 
     The host's `attend` is called once `spent` reaches `due`, or the clock reaches `alarm`.
     """

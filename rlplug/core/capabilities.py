@@ -88,7 +88,10 @@ class Features:
 
 @dataclass(frozen=True)
 class Learned:
-    """What a `PolicyPicture` shows. The arrays have a row per state of the model, if there is one."""
+    """What a `PolicyPicture` shows.
+
+    The arrays have a row per state of the model, if there is one.
+    """
 
     gamma: float
     act: Callable[[Any], Any]

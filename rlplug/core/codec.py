@@ -101,13 +101,13 @@ class _Digits(Codec):
 
     def encode_batch(self, batch: Any) -> Ints:
         rows = np.reshape(batch, (len(batch), len(self.low)))
-        return _digits(rows, self.low, self.radices) @ self.weights
+        return np.asarray(_digits(rows, self.low, self.radices) @ self.weights)
 
     def decode_batch(self, codes: Ints) -> Any:
         return self._shaped(self._digits_of(codes) + self.low)
 
     def _digits_of(self, codes: Ints) -> Ints:
-        return _digits(codes, 0, self.size)[:, None] // self.weights % self.radices
+        return np.asarray(_digits(codes, 0, self.size)[:, None] // self.weights % self.radices)
 
     def _shaped(self, rows: Any) -> Any:
         return rows.astype(self.dtype).reshape(len(rows), *self.shape)

@@ -155,7 +155,11 @@ class ModelEnv(DynamicsEnv):
         return np.array(self.model.mask[self.state])
 
     def text(self) -> str:
-        return f"{self.model.state_label(self.state)}\n"
+        state = self.model.state_label(self.state)
+        if self.last_step is None:
+            return f"{state}\n"
+        action, reward = self.last_step
+        return f"{state}, after {self.model.action_label(action)} for {reward:+g}\n"
 
     def rlplug_capability(self, kind: type) -> Any:
         return self.model if kind is FiniteModel else super().rlplug_capability(kind)

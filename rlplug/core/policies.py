@@ -36,7 +36,7 @@ def uniform_policy(task: Task, rng: np.random.Generator) -> Callable[..., Any]:
             return codec.decode_batch(
                 rng.integers(codec.size, size=count)
                 if masks is None
-                else draw_actions(masks * 1.0, rng)
+                else draw_actions(masks.astype(float), rng)
             )
         if count not in by_count:
             by_count[count] = batch_space(copy.deepcopy(task.action_space), count)

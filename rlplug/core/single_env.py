@@ -36,7 +36,10 @@ class Clock:
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):
-    """Observations are copies, so an environment may reuse its array. Masks follow `action_masks`."""
+    """Observations are copies, so an environment may reuse its array.
+
+    Masks follow `action_masks`.
+    """
 
     def __init__(
         self, task: "Task", seed: int, clock: Clock, render_mode: str | None = None

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -64,19 +64,22 @@ class Task:
         self.capped = not stated
         """Whether the time limit is only there so that nothing hangs."""
         self.training = TrainingEnvs(child_seed(seed, "envs"))
-        self._capabilities: dict[type, Any] = {}
+        self._capabilities: dict[object, Any] = {}
 
-    def get(self, kind: type[T]) -> T | None:
+    def get(self, kind: Callable[..., T]) -> T | None:
         """The capability `kind`, if the environment or a plugin offers it."""
         if kind not in self._capabilities:
-            self._capabilities[kind] = self._ask(self.env, kind)
-            if kind is FiniteModel and self._capabilities[kind] is not None:
+            self._capabilities[kind] = self._ask(self.env, cast(type, kind))
+            if isinstance(self._capabilities[kind], FiniteModel):
                 self.raw._check_model(self._capabilities[kind])
         found: T | None = self._capabilities[kind]
         return found
 
     def make_env(self, seed: int | None = None) -> SingleEnv:
-        """A fresh environment. Without a seed it is for training, and checkpoints hold its state."""
+        """A fresh environment.
+
+        Without a seed it is for training, and checkpoints hold its state.
+        """
         if seed is None:
             return self.training.add(lambda seed, clock: SingleEnv(self, seed, clock))
         return SingleEnv(self, seed, Clock("evaluation"))
@@ -182,8 +185,9 @@ class Task:
         states_fit = model.observations is not None or model.n_states == self.n_observations
         if not states_fit or model.n_actions != self.n_actions:
             raise InputError(
-                f"the model of {self.name} has {model.n_states} states and {model.n_actions} actions, "
-                f"which does not fit its spaces, {self.observation_space} and {self.action_space}."
+                f"the model of {self.name} has {model.n_states} states and {model.n_actions}"
+                f" actions, which does not fit its spaces, {self.observation_space} and"
+                f" {self.action_space}."
             )
 
 

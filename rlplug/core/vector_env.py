@@ -1,7 +1,7 @@
 """The native vector form of an environment that has `Dynamics`, for `gymnasium.make_vec`."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -26,12 +26,12 @@ class DynamicsVectorEnv(VectorEnv[Any, Any, Any]):
         self._ended = np.zeros(num_envs, bool)
 
     @classmethod
-    def of(cls, make: Callable[..., DynamicsEnv]) -> Callable[..., Self]:
+    def of(cls, make: Callable[..., DynamicsEnv]) -> Callable[..., "DynamicsVectorEnv"]:
         """A `vector_entry_point` for the environment class `make`."""
 
         def make_vector(
             num_envs: int, max_episode_steps: int | None = None, **options: Any
-        ) -> Self:
+        ) -> DynamicsVectorEnv:
             return cls(make(**options), num_envs, max_episode_steps)
 
         return make_vector
@@ -64,7 +64,8 @@ class DynamicsVectorEnv(VectorEnv[Any, Any, Any]):
 
     def render(self) -> tuple[Any, ...]:
         frames = []
-        for self.env.state in self.states:
+        for state in self.states:
+            self.env.state = state
             frames.append(self.env.render())
         return tuple(frames)
 

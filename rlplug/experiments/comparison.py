@@ -44,7 +44,7 @@ def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]
     )
     if (total := count * len(experiment.agents) * len(experiment.envs)) > MAX_RUNS:
         raise InputError(f"that would be {total:,} runs, and the limit is {MAX_RUNS:,}.")
-    cells, runs = [], out.absolute() / "runs"
+    cells, runs = list[Cell](), out.absolute() / "runs"
     for arena in experiment.envs:
         for contender in experiment.agents:
             request = Request(

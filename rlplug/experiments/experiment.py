@@ -68,10 +68,12 @@ def experiment_from(table: dict[str, Any], where: str) -> Experiment:
         key = re.sub(r"\.(\d+)", r"[\1]", ".".join(map(str, fault["loc"])))
         reason = f"is not valid: {fault['msg']}."
         if fault["type"] == "extra_forbidden":
-            known = {"agents": Contender, "envs": Arena}.get(
-                str(fault["loc"][0]), Experiment
-            ).model_fields
-            reason = f"is not a known key.{near_miss(str(fault['loc'][-1]), known)}\nThe keys: {', '.join(known)}."
+            tables: dict[Any, type[_Table]] = {"agents": Contender, "envs": Arena}
+            known = tables.get(fault["loc"][0], Experiment).model_fields
+            reason = (
+                f"is not a known key.{near_miss(str(fault['loc'][-1]), known)}\nThe keys:"
+                f" {', '.join(known)}."
+            )
         elif fault["type"] in ("missing", "too_short"):
             reason = "is missing." + " Name one with --env." * (
                 key == "envs" and where == "compare"

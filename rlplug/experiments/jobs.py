@@ -41,7 +41,10 @@ class Job:
 
 
 class Series:
-    """One agent with its settings on one environment, for any seed. Planning it refuses bad input."""
+    """One agent with its settings on one environment, for any seed.
+
+    Planning it refuses bad input.
+    """
 
     def __init__(self, request: Request) -> None:
         run = plan(request, RunFolder("."))

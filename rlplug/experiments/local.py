@@ -35,7 +35,9 @@ class Launcher(Protocol):
 
 
 def pack(thing: Any) -> bytes:
-    """Users' files are no modules that another process could import, so their classes travel whole."""
+    """Users' files are no modules that another process could import, so their classes
+    travel whole.
+    """
     for name, module in list(sys.modules.items()):
         if name.startswith(FILE_MODULE_PREFIX):
             cloudpickle.register_pickle_by_value(module)

@@ -63,7 +63,7 @@ def parse_range(name: str, text: Any, field: FieldInfo) -> Search:
             f"the range {name}={text} is not valid. Write LOW:HIGH with LOW below HIGH, "
             "LOW:HIGH:log with LOW above 0, or choices such as 32|64."
         )
-    return Search(*((int(low), int(high)) if whole else (low, high)), log=bool(found[3]))
+    return Search(int(low) if whole else low, int(high) if whole else high, bool(found[3]))
 
 
 def suggest(trial: Any, name: str, search: Search, whole: bool) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -26,7 +27,8 @@ def interval(scores: Sequence[float]) -> tuple[float, float]:
     if min(scores) == max(scores):
         return scores[0], scores[0]
     reach = math.sqrt(count / (count - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)
-    found = stats.bootstrap(
+    bootstrap: Any = stats.bootstrap
+    found = bootstrap(
         (np.sort(scores),),
         lambda sample, axis: stats.trim_mean(sample, 0.25, axis=axis),
         n_resamples=RESAMPLES,
@@ -39,7 +41,9 @@ def interval(scores: Sequence[float]) -> tuple[float, float]:
 
 
 def chance_of_beating(merits: Sequence[float], others: Sequence[float]) -> tuple[float, float]:
-    """The chance that a run of one beats a run of the other, ties counting half; and its p-value."""
+    """The chance that a run of one beats a run of the other, ties counting half; and
+    its p-value.
+    """
     # Solves of equally good policies differ in their last digits.
     ours, theirs = ([float(f"{merit:.9g}") for merit in side] for side in (merits, others))
     if len({*ours, *theirs}) == 1:

@@ -46,8 +46,8 @@ def tune(
     """Search, check the winner against the defaults on fresh seeds, and write `best.toml`.
 
     `ranges` holds "LOW:HIGH[:log]", a list of choices or a `Search` for each option. `options` are
-    those of `train`; `settings` stay fixed. The sampler is seeded and every run is kept, so that the
-    same call again replays the study at once, and goes on from where it stopped.
+    those of `train`; `settings` stay fixed. The sampler is seeded and every run is kept, so that
+    the same call again replays the study at once, and goes on from where it stopped.
     """
     trials, seeds = parse_count(trials, "trials", 1), parse_count(seeds, "seeds", 1)
     if trials * seeds > MAX_RUNS:
@@ -55,6 +55,7 @@ def tune(
     request = Request(
         agent, env, plugins=as_list(plugins), registries=as_list(registries), **options
     )
+    request = replace(request, eval_every=request.eval_every or 0)
     defaults = Series(request)
     spec = defaults.spec
     config = (
@@ -208,7 +209,9 @@ class Study:
 
 
 def loss_of(result: Mapping[str, Any]) -> float:
-    """The error of a predictor's values; else the shortfall from the optimum; else minus the return."""
+    """The error of a predictor's values; else the shortfall from the optimum; else minus the
+    return.
+    """
     if result["value_rmse"] is not None:
         return float(result["value_rmse"])
     if result["optimum"] is not None and result["value"] is not None:

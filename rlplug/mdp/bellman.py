@@ -50,10 +50,13 @@ class Bellman:
         goals = (legal & (self.ending > 0)).any(axis=1)
         if best.max() > max(np.median(best), 0) or not goals.any():
             goals = best == best.max()
-        return steps_to(mix(self.by_pair, legal), goals)
+        return steps_to(mix(self.by_pair, legal), np.asarray(goals))
 
     def heading_for_goal(self) -> Ints:
-        """A first policy. From an aimless one, each improvement would only reach one step farther."""
+        """A first policy.
+
+        From an aimless one, each improvement would only reach one step farther.
+        """
         if self.gamma == 1:
             return self.first_policy
         nearing = np.where(self.model.mask, chance_of_nearing(self.by_pair, self.steps_to_goal), -1)
@@ -62,7 +65,8 @@ class Bellman:
     def lower_bound(self) -> Floats:
         """Values from which backups only rise.
 
-        At γ = 1, values that start too high could sustain each other round a cycle that pays nothing.
+        At γ = 1, values that start too high could sustain each other round a cycle that pays
+        nothing.
         """
         if self.gamma == 1:
             return self.evaluate(self.first_policy)
@@ -76,7 +80,7 @@ class Bellman:
         return np.where(np.isinf(self._steps_to_end(policy)), self.first_policy, policy)
 
     def action_values(self, values: Floats) -> Floats:
-        action_values = (self.by_pair @ (self.gamma * values)).reshape(self.reward.shape)
+        action_values = np.asarray(self.by_pair @ (self.gamma * values)).reshape(self.reward.shape)
         action_values += self.reward
         return action_values
 
@@ -112,7 +116,8 @@ class Bellman:
         return steps_to(self._chain(policy), self.ending[self.states, policy] > 0)
 
     def _chain(self, policy: Ints) -> Sparse:
-        return self.by_pair[self.states * self.reward.shape[1] + policy]
+        chain: Sparse = self.by_pair[self.states * self.reward.shape[1] + policy]
+        return chain
 
     def _confine_to_finite_values(self) -> None:
         model = self.model
@@ -125,7 +130,7 @@ class Bellman:
                 self._add_rest(np.where(resting.any(axis=1), 0.0, -np.inf))
                 safe, policy = sure_ending(self.by_pair, self.ending, np.isfinite(self.reward))
                 self.first_policy = np.where(can_end, self.first_policy, policy)
-        self.void = ~safe.any(axis=1)
+        self.void[:] = ~safe.any(axis=1)
         if self.void.any():
             self._check_void()
             safe[self.void, -1], self.reward[self.void, -1] = True, 0.0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import eye_array
-from scipy.sparse.linalg import bicgstab, splu
+from scipy.sparse.linalg import bicgstab, lgmres, splu
 
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Bools, Floats, Sparse
@@ -62,9 +62,10 @@ def solve_chain(chain: Sparse, gamma: float, rewards: Floats) -> Floats:
     # A chain that mixes fast has factors that fill in, and a Krylov method solves it at once. One
     # that mixes slowly, like a grid, is the other way round.
     if chain.shape[0] > DIRECT_STATES:
-        found = _by_krylov(system, rewards, 150)
+        found = _by_krylov(bicgstab, system, rewards, 150)
         if found is None and _widest_front(chain) > DIRECT_FRONT:
-            found = _by_krylov(system, rewards, 20_000)
+            # Slower for each step, but it cannot break down.
+            found = _by_krylov(lgmres, system, rewards, 1000)
         if found is not None:
             return found
     try:
@@ -75,7 +76,7 @@ def solve_chain(chain: Sparse, gamma: float, rewards: Floats) -> Floats:
     return np.asarray(factors.solve(rewards.T).T, np.float64)
 
 
-def _by_krylov(system: Any, rewards: Floats, iterations: int) -> Floats | None:
+def _by_krylov(method: Any, system: Any, rewards: Floats, iterations: int) -> Floats | None:
     found = []
     for reward in rewards:
         values = np.zeros(len(reward))
@@ -86,9 +87,7 @@ def _by_krylov(system: Any, rewards: Floats, iterations: int) -> Floats | None:
                 size = np.abs(residual).max()
                 if size <= 1e-12 * max(np.abs(reward).max(), np.abs(values).max() / 100):
                     break
-                correction, failed = bicgstab(
-                    system, residual / size, rtol=1e-8, maxiter=iterations
-                )
+                correction, failed = method(system, residual / size, rtol=1e-8, maxiter=iterations)
             if failed:
                 return None
             values += size * correction
@@ -99,14 +98,19 @@ def _by_krylov(system: Any, rewards: Floats, iterations: int) -> Floats | None:
 
 
 def _widest_front(chain: Sparse) -> int:
-    """The most states at one distance from a well-connected one. Factorising costs about its cube."""
+    """The most states at one distance from a well-connected one.
+
+    Factorising costs about its cube.
+    """
     origin = np.arange(chain.shape[0]) == np.diff(chain.indptr).argmax()
     steps = steps_from(chain + chain.T, origin)
     return int(np.bincount(steps[np.isfinite(steps)].astype(int)).max())
 
 
 def markov_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Sparse, Floats, Bools]:
-    """Under `policy`: where an episode goes on, each state's expected reward, and where it may end."""
+    """Under `policy`: where an episode goes on, each state's expected reward, and where
+    it may end.
+    """
     weights = np.asarray(policy)
     if weights.shape == (model.n_states,):
         weights = weights[:, None] == np.arange(model.n_actions)

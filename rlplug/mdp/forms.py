@@ -46,7 +46,7 @@ def arrange(rows: Columns, shape: Shape) -> tuple[Columns, Bools]:
     order = order[np.repeat(firsts - offsets[:-1], sizes) + np.arange(offsets[-1])]
     ended = rows[5].astype(bool) | np.isin(rows[3], terminal)
     outcomes = [
-        np.concatenate([given, np.broadcast_to(at_terminal, terminal.shape)])[order]
+        np.concatenate([given, np.full(terminal.shape, at_terminal)])[order]
         for given, at_terminal in [
             (rows[2], 1.0),
             (rows[3], terminal),

@@ -34,7 +34,7 @@ def may_enter(by_pair: Sparse, states: Bools) -> Bools:
 def sure_ending(by_pair: Sparse, ending: Floats, legal: Bools) -> tuple[Bools, Ints]:
     """The actions after which an end can still be made certain, and a policy that makes it so."""
     while True:
-        steps = steps_to(mix(by_pair, legal), (legal & (ending > 0)).any(axis=1))
+        steps = steps_to(mix(by_pair, legal), np.asarray((legal & (ending > 0)).any(axis=1)))
         trapped = np.isinf(steps)
         safe = legal & ~trapped[:, None] & ~may_enter(by_pair, trapped)
         if np.array_equal(safe, legal):
@@ -57,4 +57,4 @@ def endless(by_pair: Sparse, ending: Floats, actions: Bools) -> Bools:
     actions = actions & (ending == 0)
     while (leaving := actions & may_enter(by_pair, ~actions.any(axis=1))).any():
         actions = actions & ~leaving
-    return actions
+    return np.asarray(actions)

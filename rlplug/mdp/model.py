@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -159,7 +159,9 @@ class FiniteModel:
 
     def action_values(self, values: Floats, gamma: float) -> Floats:
         """r + γ P v for each state and action, legal or not."""
-        return self.expected_reward + gamma * (self.continuation @ values).reshape(self.shape)
+        return np.asarray(
+            self.expected_reward + gamma * (self.continuation @ values).reshape(self.shape)
+        )
 
     @cached_property
     def expected_reward(self) -> Floats:
@@ -188,9 +190,9 @@ class FiniteModel:
         weights = np.where(self.terminated, 0.0, self.probability)
         shape = (self.n_states * self.n_actions, self.n_states)
         # Copies, since SciPy reorders its index arrays in place.
-        matrix = csr_array((weights, self.next_state.copy(), self.offsets.copy()), shape=shape)
+        matrix: Any = csr_array((weights, self.next_state.copy(), self.offsets.copy()), shape=shape)
         matrix.eliminate_zeros()
-        return matrix
+        return cast(Sparse, matrix)
 
     @cached_property
     def cumulative(self) -> Floats:
@@ -230,7 +232,7 @@ class FiniteModel:
 
     def _start_distribution(self, start: Array) -> Floats:
         if start.ndim == 0 and start.dtype.kind in "iu" and 0 <= start < self.n_states:
-            return (np.arange(self.n_states) == start).astype(np.float64)
+            return np.asarray((np.arange(self.n_states) == start).astype(np.float64))
         if start.shape == (self.n_states,) and start.min() >= 0 and abs(start.sum() - 1) < 1e-6:
             return np.asarray(start / start.sum(dtype=np.float64), np.float64)
         raise InputError(

@@ -70,7 +70,8 @@ def _add_named_plugin(registry: Registry, place: str) -> None:
         registry.sources.read_code(Path(place))
     elif not all(word.isidentifier() for word in place.split(".")) or place.endswith(".toml"):
         raise InputError(
-            f"the plugin {place} is neither a .py file nor a module. For a TOML file, use --registry."
+            f"the plugin {place} is neither a .py file nor a module. For a TOML file, use"
+            " --registry."
         )
     else:
         registry.sources.allow_module(place)

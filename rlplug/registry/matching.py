@@ -17,7 +17,9 @@ _NEEDS = {
     "model": "needs a finite model of the transitions, but {env} offers none",
     "optimum": "needs a known optimum, but {env} offers none",
     "critic": "needs an analytic critic, but {env} offers none",
-    "bounded-actions": "needs bounded actions, but {env} has {actions}. Give the space its real bounds",
+    "bounded-actions": (
+        "needs bounded actions, but {env} has {actions}. Give the space its real bounds"
+    ),
 }
 
 

@@ -27,7 +27,10 @@ class NameTaken(InputError):
 
 @dataclass(frozen=True)
 class Preset:
-    """Tuned settings. `env` is a name, perhaps followed by options that must hold: "ising size=32"."""
+    """Tuned settings.
+
+    `env` is a name, perhaps followed by options that must hold: "ising size=32".
+    """
 
     agent: str
     env: str
@@ -35,7 +38,10 @@ class Preset:
 
 
 class Registry:
-    """What `rlplug_register` receives. A target is a class, `"module:Class"` or `"file.py:Class"`."""
+    """What `rlplug_register` receives.
+
+    A target is a class, `"module:Class"` or `"file.py:Class"`.
+    """
 
     def __init__(self, sources: Sources | None = None, source: str = "this program") -> None:
         self.sources, self.source = sources or Sources(), source
@@ -55,7 +61,10 @@ class Registry:
         self._add("agents", name, self._entry(AgentEntry, name, target, details))
 
     def env(self, name: str, target: Any, **details: Any) -> None:
-        """`target` may also be a Gymnasium id. `details` are the keys of a registry file's entry."""
+        """`target` may also be a Gymnasium id.
+
+        `details` are the keys of a registry file's entry.
+        """
         self._add("envs", name, self._entry(EnvEntry, name, target, details))
 
     def loader(self, suffix: str, target: Any, **details: Any) -> None:
@@ -116,5 +125,6 @@ class Registry:
     def _check_free(self, key: tuple[str, str], source: str) -> None:
         if key in self.origins:
             raise NameTaken(
-                f"{key[0]}.{key[1]} is registered by both {self.origins[key]} and {source}. Rename one."
+                f"{key[0]}.{key[1]} is registered by both {self.origins[key]} and {source}. Rename"
+                " one."
             )

@@ -60,7 +60,10 @@ class Sources:
             raise InputError(f"cannot load {place}: {describe(error)}.{hint}") from error
 
     def resolve(self, target: Any, base: type) -> Any:
-        """The object `module:name` or `file.py:name`. A bare file gives its one subclass of `base`."""
+        """The object `module:name` or `file.py:name`.
+
+        A bare file gives its one subclass of `base`.
+        """
         if not isinstance(target, str):
             return target
         place, name = split_target(target)

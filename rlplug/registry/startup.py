@@ -8,7 +8,10 @@ from rlplug.registry.discovery import discover, entry_points
 
 
 def register_installed_ids() -> None:
-    """A plugin that is itself importing rlplug is still half empty. Then try again once it is whole."""
+    """A plugin that is itself importing rlplug is still half empty.
+
+    Then try again once it is whole.
+    """
     registry = discover(quiet=True)
     importing = _innermost_import()
     unfinished = any(plugin.error or not plugin.provides for plugin in registry.plugins)
@@ -17,7 +20,10 @@ def register_installed_ids() -> None:
 
 
 class _Watched(ModuleSpec):
-    """The import system clears `_initializing` when a module's code has run. It has no other signal."""
+    """The import system clears `_initializing` when a module's code has run.
+
+    It has no other signal.
+    """
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)

@@ -51,7 +51,8 @@ def _episode(run: Run, seed: int, limit: int, rewards: list[float]) -> Iterator[
     modes = run.task.env.metadata.get("render_modes") or ()
     if not (mode := next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)):
         raise InputError(
-            f"{run.spec.env} does not render: its metadata['render_modes'] has neither rgb_array nor ansi."
+            f"{run.spec.env} does not render: its metadata['render_modes'] has neither rgb_array"
+            " nor ansi."
         )
     env, act = (
         SingleEnv(run.task, seed, Clock("the episode"), mode),

@@ -33,7 +33,8 @@ def plot(
         panels: Any = paths if policy else _curves_by_problem(paths)
         if len(panels) > MAX_PANELS:
             raise InputError(
-                f"that would be {len(panels)} panels, and the limit is {MAX_PANELS}. Plot fewer runs."
+                f"that would be {len(panels)} panels, and the limit is {MAX_PANELS}. Plot fewer"
+                " runs."
             )
         wide = policy or any(len(keys_to_draw(series)) > 1 for _, series in panels)
         with new_figure(10.5 if wide else 7, 4 * len(panels)) as figure:

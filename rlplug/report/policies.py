@@ -18,17 +18,21 @@ DRAWS = 50
 
 
 def picture_of(run: Run) -> PolicyPicture | None:
-    """The environment's own picture or, for a predictor on any model, estimates against the truth."""
+    """The environment's own picture or, for a predictor on any model, estimates against
+    the truth.
+    """
     if picture := run.task.get(PolicyPicture):
         return picture
-    return _Estimates() if hasattr(run.agent, "values") and run.task.get(FiniteModel) else None
+    predicts = hasattr(run.agent, "values") and run.task.get(FiniteModel) is not None
+    return _Estimates() if predicts else None
 
 
 def draw_policy(figure: Any, run: Run, title: str) -> None:
     if (picture := picture_of(run)) is None:
         raise InputError(
-            f"{run.spec.env} offers no picture of a policy. A plugin can add one: rlplug.PolicyPicture.\n"
-            f"To watch an episode, try `rlplug render {run.folder.path} -o episode.gif`."
+            f"{run.spec.env} offers no picture of a policy. A plugin can add one:"
+            f" rlplug.PolicyPicture.\nTo watch an episode, try `rlplug render {run.folder.path} -o"
+            " episode.gif`."
         )
     with seeded_globals(0):
         picture.draw(figure, learned_by(run))

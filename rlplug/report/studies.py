@@ -46,7 +46,9 @@ class Study:
         within: float = 0.0,
         bound: str | None = None,
     ) -> None:
-        """`measured` must be `within` this of `expected` or, with a `bound`, "below" or "above" it."""
+        """`measured` must be `within` this of `expected` or, with a `bound`, "below" or
+        "above" it.
+        """
         if bound not in (None, "below", "above"):
             raise ValueError(f"bound must be 'below' or 'above', not {bound!r}")
         measured, expected = float(measured), float(expected)
@@ -118,7 +120,8 @@ def study(
     registry = discover(plugins, registries)
     if (entry := registry.studies.get(name)) is None:
         raise InputError(
-            f"there is no study {name!r}.{near_miss(name, registry.studies)}\n`rlplug list studies` shows them all."
+            f"there is no study {name!r}.{near_miss(name, registry.studies)}\n`rlplug list studies`"
+            " shows them all."
         )
     folder = Path(out).expanduser() if out else None
     if folder and (

@@ -49,8 +49,8 @@ class Divergence:
         for name, value in self._not_finite().items():
             if name not in self._marked:
                 raise RunError(
-                    f"{self._run.spec.agent} diverged: by step {self._run.steps:,}, its {name} holds "
-                    f"{value}. Try a smaller step size or learning rate."
+                    f"{self._run.spec.agent} diverged: by step {self._run.steps:,}, its {name}"
+                    f" holds {value}. Try a smaller step size or learning rate."
                 )
 
     def _not_finite(self) -> dict[str, float]:

@@ -30,6 +30,7 @@ from rlplug.text import parse_toml, read_text
 
 DEFAULT_EPISODES = 100
 DEFAULT_SAVE_SECONDS = 5.0
+_LEAST_COUNTS = {"steps": 1, "seed": 0, "bins": 1, "episodes": 1, "eval_every": 0}
 MODEL_FILE = Path("model.npz")
 
 
@@ -58,7 +59,7 @@ class Request:
 def plan(request: Request, folder: RunFolder) -> Run:
     counts = {
         name: None if (value := getattr(request, name)) is None else parse_count(value, name, least)
-        for name, least in dict(steps=1, seed=0, bins=1, episodes=1, eval_every=0).items()
+        for name, least in _LEAST_COUNTS.items()
     }
     seed, bins = counts["seed"] or 0, counts["bins"]
     if not 0 <= request.save_every < float("inf"):

@@ -21,13 +21,13 @@ CHUNK = 65_536
 PROBE_EPISODES, PROBE_STEPS = 32, 1000
 
 
-def policy_table(run: Run, model: FiniteModel) -> Floats | None:
+def policy_table(run: Run, model: FiniteModel, quick: bool = False) -> Floats | None:
     """Action probabilities by state. None if the policy may be random or have a memory."""
     agent = run.agent
     if agent.remembers:
         return None
     if getattr(agent, "probabilities", None) is None:
-        actions = _deterministic_actions(run, model)
+        actions = _deterministic_actions(run, model, PROBE_STEPS // (20 if quick else 1))
         return None if actions is None else (actions[:, None] == np.arange(model.n_actions)) * 1.0
     table = ask_by_state(run, model, "probabilities", agent.uses_masks)
     sums = table.sum(axis=-1)
@@ -60,7 +60,7 @@ def _in_chunks(function: Callable[[Ints], Any], states: Ints) -> Array:
     return np.concatenate([function(states[start : start + CHUNK]) for start in starts])
 
 
-def _deterministic_actions(run: Run, model: FiniteModel) -> Ints | None:
+def _deterministic_actions(run: Run, model: FiniteModel, steps: int) -> Ints | None:
     """The action in each state, if the policy draws no random number and shows no memory."""
     observations, codec = run.task.state_observations(), Codec.of(run.task.action_space)
     assert codec is not None
@@ -75,7 +75,8 @@ def _deterministic_actions(run: Run, model: FiniteModel) -> Ints | None:
             return codec.encode_batch(act(take(observations, states), masks))
         except ValueError:
             raise RunError(
-                f"the policy of {run.spec.agent} gave an action outside {show(run.task.action_space)}."
+                f"the policy of {run.spec.agent} gave an action outside"
+                f" {show(run.task.action_space)}."
             ) from None
 
     before = generators()
@@ -87,7 +88,7 @@ def _deterministic_actions(run: Run, model: FiniteModel) -> Ints | None:
             return None
     # A memory may show only late in an episode.
     act, batch = run.policy(rng), model_batch(run, model, PROBE_EPISODES, 0)
-    for _ in range(min(run.task.horizon, PROBE_STEPS)):
+    for _ in range(min(run.task.horizon, steps)):
         chosen = ask(act, batch.states)
         if not np.array_equal(chosen, actions[batch.states]):
             return None

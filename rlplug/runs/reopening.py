@@ -55,7 +55,10 @@ def eval(
     seed: int | str | None = None,
     **sources: Any,
 ) -> Result:
-    """Score a run's policy again, by default on the same episodes. `sources` are those of `load`."""
+    """Score a run's policy again, by default on the same episodes.
+
+    `sources` are those of `load`.
+    """
     count = None if episodes is None else check_episodes(episodes)
     loaded = load(run, **sources)
     seed = None if seed is None else parse_count(seed, "seed")

@@ -81,7 +81,7 @@ class Run:
             except (KeyError, TypeError, ValueError) as error:
                 raise RunError(
                     f"the policy of {self.spec.agent} gave {show(chosen)}: {error}.\n"
-                    f"It takes a batch of observations, and gives an action from "
+                    "It takes a batch of observations, and gives an action from "
                     f"{show(view.action_space)} for each."
                 ) from None
 
@@ -105,9 +105,10 @@ class Run:
         repeated = again(take(observations, order), None if masks is None else masks[order])
         if not np.array_equal(codec.encode_batch(repeated), actions[order]):
             raise InputError(
-                f"the policy of {self.spec.agent} is random or has a memory, and states no probabilities."
+                f"the policy of {self.spec.agent} is random or has a memory, and states no"
+                " probabilities."
             )
-        return (actions[:, None] == np.arange(codec.size)) * 1.0
+        return np.asarray(actions[:, None] == np.arange(codec.size), float)
 
     def values(self, observations: Any) -> Floats:
         """A predictor's estimates for a batch of the environment's observations."""

@@ -65,7 +65,7 @@ class Scorer:
         }
         scores["optimum"] = self.answer.optimum
         if self.model and not (quick and self.model.n_states > QUICK_STATES):
-            scores |= self._solved(self.model)
+            scores |= self._solved(self.model, quick)
         if not (quick and scores["exact"]):
             optimum = self.task.get(Optimum) if self.model is None else None
             beyond = self.model is None and (not quick or optimum is not None)
@@ -79,8 +79,8 @@ class Scorer:
                 scores |= self._sampled_on_model(self.model, 10 * count, seed)
         return scores | _gap(scores)
 
-    def _solved(self, model: FiniteModel) -> Scores:
-        if (table := policy_table(self.run, model)) is None:
+    def _solved(self, model: FiniteModel, quick: bool) -> Scores:
+        if (table := policy_table(self.run, model, quick)) is None:
             return {}
         # A predictor's policy never changes, and a settled one seldom does.
         if self._exact is None or not np.array_equal(self._exact.table, table):
@@ -105,7 +105,9 @@ class Scorer:
         return self._at_horizon(played)
 
     def _sampled_on_model(self, model: FiniteModel, count: int, seed: int) -> Scores:
-        """The sum of regrets has far less variance than the return, and is 0 for an optimal policy."""
+        """The sum of regrets has far less variance than the return, and is 0 for an
+        optimal policy.
+        """
 
         def batches(group: int) -> Batch:
             return model_batch(

@@ -69,7 +69,10 @@ class Trainer:
             raise Interrupted(message, self._signal) from None
         except _Abandon:
             assert self._signal is not None
-            message = f"interrupted in mid-step. The run is saved up to step {self._saved_steps:,}. To go on:\n{self._command}"
+            message = (
+                f"interrupted in mid-step. The run is saved up to step {self._saved_steps:,}. To go"
+                f" on:\n{self._command}"
+            )
             raise Interrupted(message, self._signal) from None
         except RunError as error:
             kept = (

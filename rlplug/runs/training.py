@@ -43,7 +43,8 @@ def train(
     `eval_every` counts steps (0: only at the end), and `save_every` seconds.
     """
     given = {name: value for name, value in locals().items() if name != "out" and value is not None}
-    request = Request(**given | {"plugins": as_list(plugins), "registries": as_list(registries)})
+    given.update(plugins=as_list(plugins), registries=as_list(registries))
+    request = Request(**given)
     folder = RunFolder("." if out is None else out)
     if out is not None:
         folder.check_free()
@@ -80,7 +81,10 @@ def resume(
     agent: Any = None,
     env: Any = None,
 ) -> Result:
-    """Go on to the planned total of steps, or to the larger total `steps`. See `load` for the rest."""
+    """Go on to the planned total of steps, or to the larger total `steps`.
+
+    See `load` for the rest.
+    """
     folder = RunFolder(run)
     spec = folder.read_spec()
     total = None if steps is None else parse_count(steps, "steps", 1)

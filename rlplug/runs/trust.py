@@ -91,7 +91,8 @@ class StoredSources(Sources):
                 log.warning("%s has changed since the run was trained with it.", named[0])
             return contents[(same or named)[0]], (same or named)[0]
         if file is None:
-            # A file that an installed plugin or a trusted one names, and that training did not load.
+            # A file that an installed plugin or a trusted one names, and that training did not
+            # load.
             raise self._refusal(str(path), f"--plugin {path}")
         content, copy = self._read_copy(file), self._folder.inputs / file.stored
         if not (self._trusted or _file_mark(path, content).exists()):
@@ -115,8 +116,8 @@ class StoredSources(Sources):
 
     def _refusal(self, what: str, option: str) -> InputError:
         return InputError(
-            f"{self._folder.path} needs {what}, which you have not trained with. Nothing was executed.\n"
-            f"Read it and, if you trust it, add: {option}"
+            f"{self._folder.path} needs {what}, which you have not trained with. Nothing was"
+            f" executed.\nRead it and, if you trust it, add: {option}"
         )
 
 

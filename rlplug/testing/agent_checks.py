@@ -31,6 +31,7 @@ RETRY_SECONDS = 60.0
 SHORT = 2_500
 RIGHT_SHARE = 0.7
 DRAWS = 100
+_NEEDS = {"evaluation": "seeding", "save-restore": "evaluation"}
 
 
 def check_agent(
@@ -60,19 +61,24 @@ def check_agent(
         yield (first := verdict("runs", lambda: exam.trained))
         contract = {
             "legal-actions": exam.legal_actions,
-            "masks": exam.masks
-            if kind.uses_masks and not form.continuous
-            else _skip("it does not use masks"),
+            "masks": (
+                exam.masks
+                if kind.uses_masks and not form.continuous
+                else _skip("it does not use masks")
+            ),
             "budget": exam.budget,
             "seeding": exam.seeding,
-            "save-restore": exam.save_restore,
             "evaluation": exam.evaluation,
+            "save-restore": exam.save_restore,
         }
         blocked = None if first["ok"] else "it needs `runs` to pass first"
+        failed: list[str] = []
         for name, check in contract.items():
-            yield verdict(name, _skip(blocked) if blocked else check)
+            waiting = _NEEDS.get(name) in failed and f"it needs `{_NEEDS[name]}` to pass first"
+            yield (row := verdict(name, _skip(reason) if (reason := blocked or waiting) else check))
+            failed += [name] * (not row["ok"])
         blocked = blocked if kind.learns else "it is declared not to learn"
-        for name, check in exam.lessons(kind).items():
+        for name, check in exam.lessons(kind, needs.acts).items():
             yield (row := verdict(name, _skip(blocked) if blocked else check))
             if not row["ok"] and name in ("reward-sign", "observation", "exploration"):
                 blocked = f"it needs `{name}` to pass first"
@@ -88,9 +94,9 @@ def _skip(reason: str) -> Callable[[], None]:
 class Exam:
     def __init__(self, request: Request, form: Form, folder: Path) -> None:
         self._request, self._form, self._folder, self._runs = request, form, folder, 0
-        self._budgets = BUDGETS
+        self._budgets: tuple[int, ...] = BUDGETS
 
-    def lessons(self, kind: Any) -> dict[str, Callable[[], None]]:
+    def lessons(self, kind: Any, acts: str) -> dict[str, Callable[[], None]]:
         if hasattr(kind, "values"):
             return {
                 name: partial(self.predicts, cases) for name, cases in puzzles.PREDICTION.items()
@@ -109,7 +115,7 @@ class Exam:
                 | {n: c for n, c in lessons.items() if n != "exploration"}
                 | {"action-scale": self.scales}
             )
-        takes_boxes = kind.acts == "any" and "model" not in self._form.offers
+        takes_boxes = acts == "any" and "model" not in self._form.offers
         return lessons | {
             "action-scale": self.scales if takes_boxes else _skip("its actions are discrete")
         }
@@ -122,7 +128,8 @@ class Exam:
         if illegal := self.trained[1].illegal:
             space = self.trained[0].task.action_space
             raise Failed(
-                f"it sent {show(illegal[0])}, which is outside {space}. Mind the bounds, and a space's `start`."
+                f"it sent {show(illegal[0])}, which is outside {space}. Mind the bounds, and a"
+                " space's `start`."
             )
 
     def masks(self) -> None:
@@ -138,7 +145,8 @@ class Exam:
         self._train(lambda: PuzzleEnv(model, self._form, 0.9, 20, log), SHORT)
         if log.masked:
             raise Failed(
-                f"it sent a masked action {len(log.masked):,} times. Use env.action_masks(), and the policy's masks."
+                f"it sent a masked action {len(log.masked):,} times. Use env.action_masks(), and"
+                " the policy's masks."
             )
 
     def budget(self) -> None:
@@ -146,7 +154,8 @@ class Exam:
         # Evaluation plays a few episodes more, and a rollout may be finished past the budget.
         if not run.steps <= len(log.actions) <= run.steps + 4 * 200 + 50:
             raise Failed(
-                f"it took about {len(log.actions):,} steps, and reported {run.steps:,}. Call budget.spend for each step."
+                f"it took about {len(log.actions):,} steps, and reported {run.steps:,}. Call"
+                " budget.spend for each step."
             )
         if run.overspent:
             raise Failed("it went on after its budget was spent. Loop only while budget.remaining.")
@@ -171,17 +180,17 @@ class Exam:
         before, after = (self._behaviour(one) for one in (run, fresh))
         if fingerprint(fresh.agent) != fingerprint(run.agent) or not np.array_equal(before, after):
             raise Failed(
-                "the restored agent differs from the trained one. Something that it learns is missing from `saved` or `state`."
+                "the restored agent differs from the trained one. Something that it learns is"
+                " missing from `saved` or `state`."
             )
 
     def evaluation(self) -> None:
-        if fingerprint(self.trained[0].agent) != fingerprint(self._train_briefly()[0].agent):
-            raise Skipped("it needs `seeding` to pass first")
         if fingerprint(self._train_briefly(eval_every=211)[0].agent) != fingerprint(
             self.trained[0].agent
         ):
             raise Failed(
-                "evaluating changes what it learns. A policy must not change the agent, and must draw from its own rng."
+                "evaluating changes what it learns. A policy must not change the agent, and must"
+                " draw from its own rng."
             )
 
     def explores(self) -> None:
@@ -233,19 +242,22 @@ class Exam:
         def solved(run: Run) -> bool:
             if log.illegal:
                 raise Failed(
-                    f"it sent {show(log.illegal[0])} to a space from 10 to 20. Stretch actions to the space's bounds."
+                    f"it sent {show(log.illegal[0])} to a space from 10 to 20. Stretch actions to"
+                    " the space's bounds."
                 )
             means.append(float(np.mean(self._act(run, np.zeros(DRAWS, int)))))
             return abs(means[-1] - 12) < 1
 
         if not self._masters(lambda: FarTarget(self._form, log), solved):
             raise Failed(
-                f"from 10 to 20, the best action is 12, and it plays {means[-1]:.3g}. Are actions scaled alike "
-                "for the environment, for learning and in the policy?"
+                f"from 10 to 20, the best action is 12, and it plays {means[-1]:.3g}. Are actions"
+                " scaled alike for the environment, for learning and in the policy?"
             )
 
     def _masters(self, env: Any, solved: Callable[[Run], bool]) -> bool:
-        """A budget that one puzzle needed is kept: some bugs show only once the agent has learned."""
+        """A budget that one puzzle needed is kept: some bugs show only once the agent
+        has learned.
+        """
         for rung, steps in enumerate(self._budgets):
             run = self._train(env, steps)
             if solved(run):

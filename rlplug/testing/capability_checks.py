@@ -43,7 +43,8 @@ def masks(task: Task, rollout: Rollout) -> None:
         where = f"at step {event.step:,}"
         if np.shape(event.mask) not in sizes:
             raise Failed(
-                f"{where} the mask has the shape {np.shape(event.mask)}, for {task.n_actions} actions."
+                f"{where} the mask has the shape {np.shape(event.mask)}, for {task.n_actions}"
+                " actions."
             )
         if not np.any(event.mask):
             raise Failed(f"{where} the mask leaves no legal action, and the episode goes on.")
@@ -51,7 +52,8 @@ def masks(task: Task, rollout: Rollout) -> None:
             own := table[1][table[0].encode(event.observation)], np.array(event.mask, bool)
         ):
             raise Failed(
-                f"{where} the mask is {show(event.mask)}, but the model's is {show(own.astype(int))}."
+                f"{where} the mask is {show(event.mask)}, but the model's is"
+                f" {show(own.astype(int))}."
             )
 
 
@@ -71,7 +73,8 @@ def model(task: Task, rollout: Rollout) -> None:
             return ENDED
         if (code := observations.encode(event.observation)) not in state_of:
             raise Failed(
-                f"at step {event.step:,} the observation {show(event.observation)} is no state of the model."
+                f"at step {event.step:,} the observation {show(event.observation)} is no state of"
+                " the model."
             )
         return state_of[code]
 
@@ -139,7 +142,8 @@ def _compare_counts(
             else f"{'in' if 'starts' in what else 'to'} state {model.state_label(states[worst])}"
         )
         raise Failed(
-            f"{what} {place} in {got[worst]:,} of {total:,} tries, where the model's chance is {expected[worst]:.4g}."
+            f"{what} {place} in {got[worst]:,} of {total:,} tries, where the model's chance is"
+            f" {expected[worst]:.4g}."
         )
 
 
@@ -165,8 +169,9 @@ def critic(task: Task, seed: int) -> None:
     for part in [np.arange(len(values)), *np.array_split(np.argsort(values, kind="stable"), 4)]:
         if _differs_from_zero(relative[part], 1e-6):
             raise Failed(
-                f"under the baseline action, r + γV(s') − V(s) averages {errors[part].mean():.3g} instead of 0, "
-                f"where V is about {np.median(values[part]):.3g}. If V is only approximate, set exact = False."
+                f"under the baseline action, r + γV(s') − V(s) averages {errors[part].mean():.3g}"
+                f" instead of 0, where V is about {np.median(values[part]):.3g}. If V is only"
+                " approximate, set exact = False."
             )
 
 
@@ -202,8 +207,9 @@ def optimum(task: Task, seed: int) -> None:
         raise Skipped("random episodes do not end")
     if _differs_from_zero(played.values + played.regrets - best, 2e-3 * abs(best) + 1e-9):
         raise Failed(
-            f"return plus regrets averages {np.mean(played.values + played.regrets):.5g} under random actions, "
-            f"but the optimum is said to be {best:.5g}. The value or the regret is wrong."
+            f"return plus regrets averages {np.mean(played.values + played.regrets):.5g} under"
+            f" random actions, but the optimum is said to be {best:.5g}. The value or the regret is"
+            " wrong."
         )
 
 

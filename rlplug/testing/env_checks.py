@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -35,7 +35,7 @@ def check_env(
         return
     basics, task, sound = Basics(problem, seed), problem.task, True
     with warnings.catch_warnings(action="ignore"):
-        for name, check in {
+        checks: dict[str, Callable[[], object]] = {
             "gymnasium": basics.gymnasium,
             "long-rollout": basics.survives,
             "finite": basics.finite,
@@ -45,7 +45,8 @@ def check_env(
             "episodes-end": basics.ends,
             "declarations": partial(basics.declared, traits, bool(settings)),
             "rendering": basics.renders,
-        }.items():
+        }
+        for name, check in checks.items():
             yield (row := verdict(name, check))
             sound &= row["ok"] or name not in ("long-rollout", "finite")
         for name, check in {
@@ -89,11 +90,13 @@ class Basics:
         for event in self.rollout.events:
             if np.ndim(event.reward) or not math.isfinite(event.reward):
                 raise Failed(
-                    f"at step {event.step:,} the reward is {show(event.reward)}, not a finite number."
+                    f"at step {event.step:,} the reward is {show(event.reward)}, not a finite"
+                    " number."
                 )
             if _holds_non_finite(event.observation):
                 raise Failed(
-                    f"at step {event.step:,} the observation {show(event.observation)} holds NaN or infinity."
+                    f"at step {event.step:,} the observation {show(event.observation)} holds NaN or"
+                    " infinity."
                 )
 
     def in_space(self) -> None:
@@ -102,15 +105,15 @@ class Basics:
             if not _holds_non_finite(event.observation) and event.observation not in space:
                 dtype = getattr(event.observation, "dtype", type(event.observation).__name__)
                 raise Failed(
-                    f"at step {event.step:,} the observation {show(event.observation)} ({dtype}) is outside "
-                    f"{show(space)}. Widen the space, or clip or cast the observation."
+                    f"at step {event.step:,} the observation {show(event.observation)} ({dtype}) is"
+                    f" outside {show(space)}. Widen the space, or clip or cast the observation."
                 )
 
     def fresh(self) -> None:
         if (step := self.rollout.overwritten_at) is not None:
             raise Failed(
-                f"step {step:,} overwrote the observation that was returned before it, which corrupts "
-                "replay buffers. Return a copy of the array."
+                f"step {step:,} overwrote the observation that was returned before it, which"
+                " corrupts replay buffers. Return a copy of the array."
             )
 
     def seeded(self) -> None:
@@ -118,8 +121,8 @@ class Basics:
         for ours, theirs in zip(self.rollout.events, twin.events, strict=False):
             if not ours.same_as(theirs):
                 raise Failed(
-                    f"two copies with the same seed and actions part at step {ours.step:,}. Draw all "
-                    "randomness from self.np_random, and call super().reset(seed=seed)."
+                    f"two copies with the same seed and actions part at step {ours.step:,}. Draw"
+                    " all randomness from self.np_random, and call super().reset(seed=seed)."
                 )
 
     def ends(self) -> None:
@@ -130,8 +133,8 @@ class Basics:
             and not any(e.terminated or e.truncated for e in events)
         ):
             raise Failed(
-                f"no episode ended in {events[-1].step:,} random steps, and there is no time limit. Register "
-                "max_episode_steps, or put it into the metadata."
+                f"no episode ended in {events[-1].step:,} random steps, and there is no time limit."
+                " Register max_episode_steps, or put it into the metadata."
             )
 
     def declared(self, traits: Traits, changed: bool) -> None:

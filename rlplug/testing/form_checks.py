@@ -1,4 +1,6 @@
-"""Checks that an environment's other forms are the same problem: batched, and saved and restored."""
+"""Checks that an environment's other forms are the same problem: batched, and saved and
+restored.
+"""
 
 import copy
 import json
@@ -93,13 +95,17 @@ def _compare(form: str, expected: dict[str, Floats], found: dict[str, Floats]) -
     for name, single in expected.items():
         # A shift within rounding must not count, also where all copies have one value.
         slack = 1e-4 * (np.abs(single).mean() + 1e-3)
-        sides = [(found[name] + slack, "less"), (found[name] - slack, "greater")]
+        sides: list[tuple[Floats, Any]] = [
+            (found[name] + slack, "less"),
+            (found[name] - slack, "greater"),
+        ]
         if min(
             stats.ks_2samp(single, shifted, side, method="asymp").pvalue for shifted, side in sides
         ) < 1e-6 / len(expected):
             raise Failed(
-                f"{form} differs from the single one: {name} is {found[name].mean():.4g} ± {found[name].std():.2g} "
-                f"there, and {single.mean():.4g} ± {single.std():.2g} in single copies."
+                f"{form} differs from the single one: {name} is {found[name].mean():.4g} ±"
+                f" {found[name].std():.2g} there, and {single.mean():.4g} ± {single.std():.2g} in"
+                " single copies."
             )
 
 
@@ -134,8 +140,9 @@ def saved_state(task: Task, seed: int) -> None:
             action = legal_action()
             if repr_differs(advance(original, action, step), advance(twin, action, step)):
                 raise Failed(
-                    f"a restored copy parts from the original after {step + 1} steps. Something that changes "
-                    f"as it runs is missing from `saved`, which names {', '.join(saved.names) or 'nothing'}."
+                    f"a restored copy parts from the original after {step + 1} steps. Something"
+                    " that changes as it runs is missing from `saved`, which names"
+                    f" {', '.join(saved.names) or 'nothing'}."
                 )
         twin.close()
     original.close()

@@ -200,13 +200,19 @@ CONTROL: dict[str, list[Lesson]] = {
     "reward-sign": [
         (
             _SIGN,
-            "it does not learn to prefer a reward of 0 to one of −1. Is the sign of the reward or of the update wrong, or does it learn at all?",
+            (
+                "it does not learn to prefer a reward of 0 to one of −1. Is the sign of the reward or"
+                " of the update wrong, or does it learn at all?"
+            ),
         )
     ],
     "observation": [
         (
             Puzzle(_SIGN.good, _SIGN.bad, contexts=2),
-            "two observations call for opposite actions, and it does not tell them apart. Does the policy use its observation?",
+            (
+                "two observations call for opposite actions, and it does not tell them apart. Does the"
+                " policy use its observation?"
+            ),
         )
     ],
     "exploration": [
@@ -218,11 +224,17 @@ CONTROL: dict[str, list[Lesson]] = {
     "discount": [
         (
             Puzzle(Path((0, 0, 2, 0)), Path((0.4, 0.4, 0, 0))),
-            "at γ = 0.9 it takes 0.8 now over 2 after two steps. It looks too little ahead: use task.gamma.",
+            (
+                "at γ = 0.9 it takes 0.8 now over 2 after two steps. It looks too little ahead: use"
+                " task.gamma."
+            ),
         ),
         (
             Puzzle(Path((0, 1, 0, 0, 0, 0)), Path((0, 0, 0, 0, 2.2, 0)), gamma=0.5),
-            "at γ = 0.5 it waits four steps for 2.2, instead of one step for 1. It ignores the discount: use task.gamma.",
+            (
+                "at γ = 0.5 it waits four steps for 2.2, instead of one step for 1. It ignores the"
+                " discount: use task.gamma."
+            ),
         ),
     ],
     "reward-step": [
@@ -238,11 +250,17 @@ CONTROL: dict[str, list[Lesson]] = {
     "termination": [
         (
             Puzzle(Path((1, 1, 0)), Path((0, 0, 0), "end in side"), side=Path((3, 3, 0))),
-            "it counts the value of an episode's last observation. At termination the target is the reward alone.",
+            (
+                "it counts the value of an episode's last observation. At termination the target is"
+                " the reward alone."
+            ),
         ),
         (
             Puzzle(Path((0, 2, 0, 0, 0)), Path((1,))),
-            "it hurries to end episodes, as if the next one's value were added. At termination the target is the reward alone.",
+            (
+                "it hurries to end episodes, as if the next one's value were added. At termination"
+                " the target is the reward alone."
+            ),
         ),
     ],
     "truncation": [
@@ -250,7 +268,10 @@ CONTROL: dict[str, list[Lesson]] = {
             Puzzle(
                 Path((0,), "loop"), Path((1, 1.5)), gamma=0.8, side=Path((1,), "loop"), horizon=3
             ),
-            "it takes a time limit for an end. Bootstrap when `truncated`; only `terminated` makes the rest 0.",
+            (
+                "it takes a time limit for an end. Bootstrap when `truncated`; only `terminated` makes"
+                " the rest 0."
+            ),
         )
     ],
 }

@@ -56,7 +56,7 @@ def roll_out(task: Task, seed: int, noise: int, like: Rollout | None = None) -> 
             len(events) < len(like.events) if like else step < STEPS and perf_counter() < deadline
         ):
             try:
-                action, outcome, before = None, [0.0, False, False], given
+                action, outcome, before = None, list[Any](), given
                 if elapsed >= horizon or events[-1].terminated or events[-1].truncated:
                     (given, info), elapsed = env.reset(seed=None if events else seed), 0
                 else:
@@ -78,7 +78,7 @@ def roll_out(task: Task, seed: int, noise: int, like: Rollout | None = None) -> 
                 ):
                     rollout.overwritten_at = step
                 seen, mask = copy.deepcopy((given, stated_mask(env, info)))
-                events.append(Event(step, seen, mask, action, *outcome))  # type: ignore[arg-type]
+                events.append(Event(step, seen, mask, action, *outcome))
             except Exception as error:
                 rollout.error = f"at step {step:,}: {describe(error)}"
                 break

@@ -1,0 +1,1 @@
+"""Speed, as ratios to peers. docs/performance.md gives the method and the figures."""

@@ -1,0 +1,125 @@
+import gymnasium
+import numpy as np
+import pytest
+
+import rlplug
+from support import EXAMPLES, tabled, trained
+
+PAYS_ONE = [[[(1, 0, 1, False)]]]
+CORRIDOR = [
+    [[(1, 0, -1, False)], [(1, 1, -1, False)]],
+    [[(1, 2, -1, False)], [(1, 0, -1, False)]],
+    [[(1, 1, -1, False)], [(1, 2, -1, True)]],
+]
+
+
+def fixed(make_policy, **more):
+    members = {
+        "observes": "discrete",
+        "acts": "discrete",
+        "policy": lambda self, rng: make_policy(self, rng),
+    }
+    return type("Fixed", (rlplug.Agent,), members | more)
+
+
+@pytest.mark.parametrize("offer_model", [True, False])
+@pytest.mark.parametrize("limit", [{}, {"max_episode_steps": 3}])
+def test_a_time_limit_cuts_returns_and_not_values(offer_model, limit):
+    result, _ = trained("random", tabled(PAYS_ONE, offer_model=offer_model), env_settings=limit)
+    assert result["return"] == limit.get("max_episode_steps", 1000)
+    assert (result.gamma, result.exact, result.horizon_is_cap) == (0.99, offer_model, not limit)
+    assert result.value == pytest.approx(100, rel=1e-3)
+
+
+def test_the_value_is_unknown_where_the_environment_truncates_by_itself():
+    result, _ = trained("random", f"{EXAMPLES}/my_env.py")
+    assert (result.value, result.optimum, result.gap) == (None, None, None)
+
+
+def test_a_policy_that_never_ends_is_scored_at_the_horizon_and_flagged():
+    result, _ = trained("constant", "gridworld", settings={"action": "up"})
+    assert (result.value, result.at_horizon, result.exact) == (-1000, True, True)
+
+
+def test_being_cut_short_does_not_beat_the_optimum():
+    result, _ = trained(
+        "constant", "gridworld", settings={"action": 0}, env_settings={"max_episode_steps": 3}
+    )
+    assert (result.value, result.gap) == (-3, None)
+
+
+def test_without_a_finite_optimum_both_sides_count_the_horizon():
+    result, _ = trained("value-iteration", tabled(PAYS_ONE, offer_model=True), gamma=1)
+    assert (result.value, result.optimum, result.at_horizon) == (1000, 1000, True)
+
+
+def test_an_optimum_of_zero_leaves_the_gap_undefined():
+    assert trained("random", "baird")[0].gap is None
+
+
+def test_a_stochastic_policy_is_scored_exactly_if_it_states_its_probabilities():
+    right = 2 - 2**0.5
+    model = rlplug.FiniteModel.from_table(CORRIDOR, observations=np.zeros(3, int))
+
+    def policy(_, rng):
+        return lambda seen: (rng.random(len(seen)) < right).astype(int)
+
+    stating = fixed(
+        policy, probabilities=lambda _, seen: np.tile([1 - right, right], (len(seen), 1))
+    )
+    exact, sampled = (rlplug.train(agent, model, gamma=1) for agent in (stating, fixed(policy)))
+    assert (exact.exact, exact.value) == (True, pytest.approx(-11.656854))
+    assert not sampled.exact
+    assert abs(sampled.value - exact.value) < 4 * sampled.value_se < 1.5
+
+
+def remembering(_, rng):
+    calls = []
+    return lambda seen: np.full(len(seen), int(len(calls.append(0) or calls) > 20))
+
+
+@pytest.mark.parametrize(
+    ("make_policy", "exact"),
+    [
+        (lambda _, rng: np.zeros_like, True),
+        (lambda agent, _: lambda seen: (agent.rng.random(len(seen)) < 1e-9).astype(int), False),
+        (lambda *_: lambda seen: (np.random.random(len(seen)) < 1e-9).astype(int), False),
+        (remembering, False),
+    ],
+    ids=["table", "the agent's generator", "the global generator", "late memory"],
+)
+def test_a_policy_is_solved_for_only_if_it_is_a_table(make_policy, exact):
+    assert rlplug.train(fixed(make_policy), "recycling-robot").exact is exact
+
+
+def test_regrets_score_the_swimmer_far_more_precisely_than_returns():
+    result = rlplug.train("constant", "swimmer", settings={"action": 1})
+    assert abs(result.value + 0.426397) < 4 * result.value_se
+    assert result.value_se < result.return_se
+
+
+@pytest.mark.parametrize("action", [7, -1, 0.5, np.nan])
+def test_a_policy_with_an_illegal_action_is_not_scored(action):
+    with pytest.raises(rlplug.RunError, match="policy of Fixed"):
+        rlplug.train(fixed(lambda *_: lambda seen: np.full(len(seen), action)), "gridworld")
+
+
+def test_a_world_that_is_drawn_at_random_is_the_same_for_all_copies():
+    result, run = trained(
+        "value-iteration", "FrozenLake-v1", env_settings={"map_name": None, "is_slippery": False}
+    )
+    assert result["return"] == 1
+    assert rlplug.eval(result.run).value == result.value
+    assert len(run.spec.env_settings["desc"]) == 8
+
+
+def test_python_objects_train_and_are_asked_for_again():
+    from rlplug.runs import references
+
+    env = gymnasium.make("FrozenLake-v1", is_slippery=False, max_episode_steps=7)
+    result = rlplug.train("value-iteration", env)
+    assert (result.horizon, result.gap) == (7, 0)
+    references._held.clear()
+    with pytest.raises(rlplug.InputError, match=r"rlplug\.load\(run, env="):
+        rlplug.load(result.run)
+    assert rlplug.load(result.run, env=env).predict(14) == 2

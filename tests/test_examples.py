@@ -1,0 +1,114 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rlplug
+from support import EXAMPLES, cli, cli_json, python, shell
+
+
+@pytest.fixture(autouse=True)
+def examples_here(own_folders):
+    shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
+
+
+def pip_install(folder):
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--target",
+        "site",
+        f"./{folder}",
+    ]
+    subprocess.run(command, check=True, capture_output=True)
+    return os.environ | {"PYTHONPATH": str(Path("site").absolute())}
+
+
+def test_a_plain_class_trains_and_evaluates_in_a_new_process():
+    result = cli_json("train q-learning my_env.py:MyEnv --steps 30k")
+    assert result["return"] > cli_json("train random my_env.py:MyEnv")["return"] + 5
+    assert json.loads(shell(f"eval {result['run']} --json").stdout) == result
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "hysteretic gridworld --plugin hysteretic.py",
+        "cautious.py:Cautious gridworld --steps 200k",
+        "q-learning big-lake --registry lakes.toml",
+        "q-learning rooms.txt --env-set slip=0.1",
+        "sarsa machine.csv",
+    ],
+)
+def test_an_example_reaches_the_optimum(line):
+    result = cli_json(f"train {line}")
+    assert result["exact"]
+    assert result["gap"] < 0.02
+
+
+def test_the_model_of_blackjack_is_true_to_the_game():
+    options = {"env_settings": {"sab": False}, "plugins": "blackjack_model.py"}
+    assert {row["name"]: row["status"] for row in rlplug.check("Blackjack-v1", **options).checks}[
+        "model"
+    ] == "pass"
+    result = rlplug.train("value-iteration", "Blackjack-v1", gamma=1, episodes=10_000, **options)
+    assert abs(result["return"] - result.optimum) < 4 * result.return_se
+    assert cli("solve Blackjack-v1 --plugin blackjack_model.py").exit_code == 2
+
+
+def test_a_metric_and_a_tracker_follow_a_run():
+    result = cli_json("train q-learning gridworld --plugin tracking.py --steps 50k --out run")
+    assert 0.5 < result["tried"] < 1
+    assert (
+        Path("run/tracker.log").read_text().splitlines()[-1]
+        == f"50000 {result['gap']} {result['tried']}"
+    )
+
+
+def test_an_experiment_file_compares_an_agent_with_itself():
+    assert cli_json("compare step_sizes.toml")["verdicts"][0]["winner"] == "alpha by visits"
+
+
+def test_the_installed_example_is_listed_trained_and_made():
+    env = pip_install("rlplug-example")
+    assert "gambler" in shell("list envs", env=env).stdout
+    result = json.loads(shell("train q-learning gambler --json", env=env).stdout)
+    assert (result["optimum"], result["gap"]) == (pytest.approx(0.4), pytest.approx(0, abs=0.01))
+    assert (
+        python(
+            "import gymnasium; print(gymnasium.make('rlplug:example/Gambler-v0').reset()[0])", **env
+        )
+        == "8"
+    )
+
+
+@pytest.mark.parametrize("kind", ["agent", "env"])
+def test_a_new_package_installs_and_passes_its_own_tests(kind):
+    cli_json(f"new {kind} my-first")
+    env = pip_install("my-first")
+    assert (
+        subprocess.run(
+            [sys.executable, "-m", "pytest", "-q"], cwd="my-first", capture_output=True
+        ).returncode
+        == 0
+    )
+    assert shell("check my-first", env=env).returncode == 0
+
+
+@pytest.mark.parametrize("kind", ["agent", "env"])
+def test_a_new_file_works_as_its_message_says_and_is_never_overwritten(kind):
+    for step in cli_json(f"new {kind} first-try --file")["next"]:
+        assert cli(step.removeprefix("rlplug ")).exit_code == 0
+    Path("first_try.py").write_text("mine")
+    assert cli(f"new {kind} first-try --file").exit_code == 2
+    assert Path("first_try.py").read_text() == "mine"
