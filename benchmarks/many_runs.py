@@ -27,13 +27,13 @@ def measure():
         at_most=1.1,
     )
 
-    deep = ["train", "ppo", "Acrobot-v1", "--steps", "150k"]
+    deep = ["train", "ppo", "Acrobot-v1", "--steps", "60k"]
     alone, started = timed(*RLPLUG, *deep)[0], perf_counter()
     for process in [start(*RLPLUG, *deep, "--seed", seed) for seed in (0, 1)]:
         finish(process)
     bare = 2 * alone / (perf_counter() - started)
     one, two = (
-        compare(f"ppo --env Acrobot-v1 --steps 150k --seeds 4 --jobs {jobs}") for jobs in (1, 2)
+        compare(f"ppo --env Acrobot-v1 --steps 60k --seeds 4 --jobs {jobs}") for jobs in (1, 2)
     )
     report(
         "the speed-up of --jobs 2 / that of two bare processes",

@@ -76,7 +76,7 @@ def test_a_metric_and_a_tracker_follow_a_run():
 
 
 def test_an_experiment_file_compares_an_agent_with_itself():
-    assert cli_json("compare step_sizes.toml")["verdicts"][0]["winner"] == "alpha by visits"
+    assert cli_json("compare step_sizes.toml")["verdicts"][0]["winner"] == "default alpha"
 
 
 def test_the_installed_example_is_listed_trained_and_made():

@@ -1,5 +1,6 @@
 """A transition table, or a saved model, as an environment."""
 
+import re
 import unicodedata
 from array import array
 from pathlib import Path
@@ -117,7 +118,7 @@ def read_table(text: str, name: str) -> rlplug.FiniteModel:
         rows.labels(1, actions),
         rows.labels(2, states),
     )
-    mark = decimal_mark([*rows.texts[3], *rows.texts[4]])
+    mark = decimal_mark([*rows.texts[3], *rows.texts[4]], text.count(";") > 4 * len(state))
     probability = rows.numbers(3, mark, np.ones(len(state), bool))
     if (wrong := (probability < 0) | (probability > 1 + 1e-9)).any():
         hint = " For a percentage, write %." if probability[wrong][0] > 1 else ""
@@ -126,7 +127,7 @@ def read_table(text: str, name: str) -> rlplug.FiniteModel:
         )
     reward = rows.numbers(4, mark, probability > 0)
     rlplug.FiniteModel.check_size(len(states) * len(actions))
-    _check_letter_case(rows, list(states), state, action, following)
+    _check_twins(rows, list(states), state, action, following)
     pair = state * len(actions) + action
     totals = np.bincount(pair, probability)[pair]
     if (wrong := np.abs(totals - 1) > 1e-6).any():
@@ -146,12 +147,15 @@ def read_table(text: str, name: str) -> rlplug.FiniteModel:
     )
 
 
-def _check_letter_case(
+def _check_twins(
     rows: _Rows, labels: list[str], state: rlplug.Ints, action: rlplug.Ints, following: rlplug.Ints
 ) -> None:
     """A slip of the shift key would otherwise make a new state, which silently ends the episode."""
     first: dict[str, int] = {}
-    twins = [(first.setdefault(label.casefold(), n), n) for n, label in enumerate(labels)]
+    twins = [
+        (first.setdefault(re.sub(r"^(\d+)[.,]0+$", r"\1", label.casefold()), n), n)
+        for n, label in enumerate(labels)
+    ]
     twins = [(one, other) for one, other in twins if one != other]
     offered = np.zeros((len(labels), action.max() + 1), bool)
     offered[state, action] = True
@@ -159,8 +163,8 @@ def _check_letter_case(
         if offered[one].any() and not (offered[one] & offered[other]).any():
             raise rows.fault(
                 (state == other) | (following == other),
-                f"the states {labels[other]!r} and {labels[one]!r} differ only in letter case. "
-                "Spell them alike, or rename one.",
+                f"the states {labels[other]!r} and {labels[one]!r} differ only in letter case or a"
+                " decimal zero. Spell them alike, or rename one.",
             )
 
 

@@ -16,10 +16,11 @@ COLUMNS = {
     "next_state": ("nextstate", "s'", "next", "snext", "sprime", "state'", "to", "tostate"),
     "probability": ("probability", "p", "prob"),
     "reward": ("reward", "r"),
-    "terminated": ("terminated", "terminal", "done"),
+    "terminated": ("terminated", "terminal", "done", "isterminated", "isterminal", "isdone"),
 }
 REQUIRED = list(COLUMNS)[:5]
 _NAMES = {alias: name for name, aliases in COLUMNS.items() for alias in aliases}
+_ENDINGS = (*COLUMNS["terminated"], "end", "ends", "final", "finished", "absorbing")
 _TITLE_LINES = 50
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
@@ -36,7 +37,7 @@ def read_rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
             number = skipped + reader.line_num
             filled = "".join(cells).strip()
             cells += [""] * (width - len(cells))
-            comment = filled.startswith("#") and not re.search(
+            comment = re.match(r"#(\D|$)", filled) and not re.search(
                 r"\d", cells[header.index("probability")]
             )
             if comment or not filled.strip("-: "):
@@ -59,7 +60,7 @@ def _find_header(lines: Iterator[str], name: str) -> tuple[int, str, list[str]]:
         for delimiter in ",;\t| ":
             titles = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             header = [
-                _NAMES.get(word := re.sub(r"[\s_#-]", "", title).lower(), word) for title in titles
+                _NAMES.get(word := re.sub(r"[\s_#?-]", "", title).lower(), word) for title in titles
             ]
             if set(REQUIRED) <= set(header):
                 _check_header(header, f"{name}, line {number}")
@@ -80,27 +81,30 @@ def _check_header(header: list[str], where: str) -> None:
     for title in header:
         if title in COLUMNS and header.count(title) > 1:
             raise rlplug.InputError(f"{where}: two columns both mean {title}. Remove one.")
-        if "terminated" not in header and difflib.get_close_matches(
-            title, ["terminated"], cutoff=0.65
-        ):
+        if "terminated" not in header and difflib.get_close_matches(title, _ENDINGS, cutoff=0.75):
             raise rlplug.InputError(
                 f"{where}: the column {title!r} is not known. Did you mean terminated?"
             )
 
 
 def tidy_number(text: str) -> str:
-    return re.sub(r"[\s']", "", text).translate(str.maketrans("−–—⁄", "---/"))
+    """Spaces go, but not that of `1 1/2`."""
+    text = re.sub(r"(?<=\d)[\s'](?=\d{3}\b(?!/))|\s+(?!\d)|(?<!\d)\s+", "", text)
+    return text.translate(str.maketrans("−–—⁄", "---/"))
 
 
-def decimal_mark(numbers: list[str]) -> str | None:
-    """The mark that the table's unmistakable decimals use, if they agree."""
+def decimal_mark(numbers: list[str], semicolons: bool) -> str | None:
+    """The mark that the table's unmistakable decimals use, if they agree.
+
+    Without any, a point is taken for one, unless semicolons hint at a language that has commas.
+    """
     plain = [tidy_number(text).rstrip("%") for text in numbers]
     marks = {
         found[1]
         for text in plain
         if (found := re.fullmatch(r"[+-]?\d*([.,])\d+", text)) and not _TWO_READINGS.fullmatch(text)
     }
-    return marks.pop() if len(marks) == 1 else None
+    return marks.pop() if len(marks) == 1 else None if semicolons else "."
 
 
 def parse_number(text: str, mark: str | None, small: bool = False) -> float:
@@ -128,7 +132,8 @@ def parse_number(text: str, mark: str | None, small: bool = False) -> float:
 
 def _with_point(text: str, mark: str | None, small: bool) -> str:
     if not small and (found := _TWO_READINGS.fullmatch(text)):
-        if found[1] != (mark or "."):
+        # A point among decimal commas, or the reverse, could be either.
+        if found[1] != mark:
             raise LookupError
     elif grouped := re.fullmatch(
         r"[+-]?\d{1,3}([.,])\d{3}(?:(?:\1\d{3})+|(?:\1\d{3})*(?!\1)[.,]\d+)", text

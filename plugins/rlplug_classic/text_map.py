@@ -46,9 +46,11 @@ def _is_title(line: str, map_row: str) -> bool:
     """Words, rather than a row of the map with a wrong symbol in it."""
     symbols = _SEPARATORS.sub("", line).upper()
     foreign = _UNKNOWN.findall(symbols)
-    wordy = len({c for c in foreign if c.isalnum()}) >= 2
-    return wordy and (
-        2 * len(foreign) > len(symbols) or len(symbols) != len(_SEPARATORS.sub("", map_row))
+    if 2 * len(foreign) > len(symbols):
+        return len({c for c in foreign if c.isalnum()}) >= 2
+    words = [set(word) - set("SGCH") for word in re.findall(r"[^\W\d]{3,}", line.upper())]
+    return any(len(word) >= 3 for word in words) and len(symbols) != len(
+        _SEPARATORS.sub("", map_row)
     )
 
 

@@ -6,13 +6,15 @@ from pydantic import Field, field_validator
 
 import rlplug
 
-Width = Annotated[int, Field(ge=1, le=4096)]
+MAX_LAYERS, MAX_WIDTH = 12, 4096
+
+Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
 LearningRate = Annotated[rlplug.Schedule, rlplug.Search(1e-4, 2e-2, log=True, form="linear:{}:0")]
 Lambda = Annotated[float, rlplug.Search(0.5, 1.0)]
 
 
 class DeepOptions(rlplug.Config):
-    net_arch: tuple[Width, ...] = Field((64, 64), max_length=12)
+    net_arch: tuple[Width, ...] = Field((64, 64), max_length=MAX_LAYERS)
     """The width of each hidden layer."""
     activation: Literal["tanh", "relu"] = "tanh"
     """The hidden layers' nonlinearity."""
@@ -40,6 +42,25 @@ class DeepOptions(rlplug.Config):
     """CPU threads for torch. More pay only with large networks or images."""
     sb3: dict[str, Any] = Field(default_factory=dict)
     """Further arguments of the SB3 class, such as {'max_grad_norm': 1}."""
+
+    @field_validator("sb3")
+    @classmethod
+    def _keeps_networks_small(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Sizes that come this way pass none of the other limits."""
+
+        def too_large(value: Any) -> bool:
+            if isinstance(value, dict | list | tuple):
+                return len(value) > MAX_LAYERS or any(
+                    map(too_large, value.values() if isinstance(value, dict) else value)
+                )
+            return isinstance(value, int) and value > MAX_WIDTH
+
+        if too_large(arguments.get("policy_kwargs")):
+            raise ValueError(
+                f"in policy_kwargs, a list has at most {MAX_LAYERS} entries, and a size is at most"
+                f" {MAX_WIDTH}"
+            )
+        return arguments
 
     @field_validator("learning_rate")
     @classmethod

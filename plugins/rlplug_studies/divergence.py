@@ -59,18 +59,13 @@ def reproduce(study: rlplug.Study) -> None:
     study.expect(
         "baird: the error at the start", errors[0], 5.318, "the start's weights", within=5e-4
     )
-    settings = {"alpha": 0.1, "sweeps": False, "n_envs": 1}
+    settings = {"alpha": "linear:0.1:0", "sweeps": False, "n_envs": 1}
     on_policy = sizes(
-        "semi-gradient-td", "baird", 7, 5000, settings, env_settings={"max_episode_steps": 10}
+        "semi-gradient-td", "baird", 7, 10_000, settings, env_settings={"max_episode_steps": 50}
     )
-    study.expect(
-        "baird: TD on sampled episodes of 10 steps",
-        on_policy[-1],
-        errors[0],
-        "on-policy TD converges",
-        bound="below",
-    )
-    baird.plot(on_policy[:1001], label="semi-gradient-td, on whole episodes")
+    name = "baird: TD after 10,000 steps of long episodes"
+    study.expect(name, on_policy[-1], errors[0] / 10, "on-policy TD converges", bound="below")
+    baird.plot(on_policy[:1001], label="semi-gradient-td, on long episodes")
     doubling.set(xlabel="updates", ylabel="w", title="One transition from w to 2w")
     baird.set(xlabel="updates", ylabel="RMS error of the values", title="Baird's seven states")
     for axes in (doubling, baird):

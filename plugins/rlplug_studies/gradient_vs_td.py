@@ -44,8 +44,8 @@ def reproduce(study: rlplug.Study) -> None:
         )
         for (method, history), right in zip(errors.items(), (n, expected_sweeps), strict=True):
             study.expect(f"{name}: sweeps of the {method} update", len(history) - 1, right, SOURCE)
-    _show_flow(flows[1], errors["one-sided"], "A one-sided residual corrects later states")
-    _show_flow(flows[2], errors["gradient"], "The gradient moves both ends, and diffuses")
+    _show_flow(flows[1], errors["one-sided"], "One-sided: corrects later states")
+    _show_flow(flows[2], errors["gradient"], "The gradient only diffuses")
     study.data["condition number, TD, gradient"] = found
     kappas, *sweeps = np.array(found).T
     for name, power, counted in zip(("TD", "gradient"), (1, 2), sweeps, strict=True):

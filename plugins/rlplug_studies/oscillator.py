@@ -43,7 +43,7 @@ def compare_networks(study: rlplug.Study, axes: Any, turn: rlplug.Array) -> None
         axes.plot(range(1, STEPS + 1), errors, label=name)
     rlplug.log_scale(axes, "y")
     axes.set(xlabel="time step", ylabel=f"a network's error after {UPDATES:,} updates")
-    axes.legend()
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _rolled_out(net: Any, state: torch.Tensor) -> torch.Tensor:

@@ -37,16 +37,20 @@ def _exact_flow(study: rlplug.Study, axes: Any) -> None:
         within=4 * fixed.gap_se,
     )
     gaps = {}
-    for agent in ("actor-physicist", "ppo", "a2c"):
+    for agent in ("actor-physicist", "vpg", "ppo", "a2c"):
         curve: list[tuple[int, float]] = []
 
         def note(run: rlplug.Run, curve: list[tuple[int, float]] = curve) -> None:
             curve.append((run.steps, study.score(run, 400).gap))
 
-        run = study.train(agent, "swimmer", watch=note, every=500_000)
+        run = study.train(agent, "swimmer", watch=note, every=250_000)
         gaps[agent], study.data[agent] = study.score(run).gap, curve
         study.notes[f"{agent}: gap"] = gaps[agent]
-        axes.plot(*(np.array(curve) * [1e-6, 100]).T, label=agent)
+        beating = [steps for steps, gap in curve if gap < BEST_FIXED_GAP]
+        study.notes[f"{agent}: steps until it first beats the fixed gain"] = min(
+            beating, default=np.inf
+        )
+        axes.plot(*(np.array(curve) * [1e-6, 100]).T, label=agent, lw=1)
     study.expect(
         "the actor-physicist's gap",
         gaps["actor-physicist"],

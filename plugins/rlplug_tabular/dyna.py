@@ -45,3 +45,8 @@ class DynaQ(Remembering, Controller):
 
     def algorithm(self) -> Learn:
         return dyna_q
+
+    @classmethod
+    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
+        """Its model makes up for few steps."""
+        return None

@@ -1,5 +1,6 @@
 """What all tabular learners share: options, the table, the choice of engine, and saving."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -94,10 +95,25 @@ class Learner(rlplug.Agent):
         self.memory = self.new_memory()
 
     def default_steps(self) -> int:
-        cells = int(self.n_legal.sum()) if self.model is None else int(self.model.mask.sum())
-        if self.engine == "compiled":
-            return min(self.length_factor * 5000 * max(cells, 1000), MAX_DEFAULT_STEPS)
-        return int(np.clip(500 * cells, 100_000, 1_000_000))
+        return self.usual_steps(self.task, self.engine == "compiled")
+
+    @classmethod
+    def usual_steps(cls, task: rlplug.Task, compiled: bool) -> int:
+        if compiled:
+            return min(cls.length_factor * 5000 * max(_cells(task), 1000), MAX_DEFAULT_STEPS)
+        return int(np.clip(500 * _cells(task), 100_000, 1_000_000))
+
+    @classmethod
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
+        compiled = task.get(rlplug.FiniteModel) is not None and given.get("engine") != "python"
+        steps = given.get("steps") or cls.usual_steps(task, compiled)
+        alpha = cls.hurried_alpha(steps / _cells(task))
+        return {} if alpha is None else {"alpha": f"linear:{alpha:.2g}:0"}
+
+    @classmethod
+    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
+        """The first step size for a budget in which the usual one would not get far, else None."""
+        return None
 
     def learn(self, budget: rlplug.Budget) -> None:
         table = self.table(budget.total)
@@ -160,6 +176,11 @@ class Learner(rlplug.Agent):
         return np.array_equal(by_observation[seen], mask)
 
 
+def _cells(task: rlplug.Task) -> int:
+    model = task.get(rlplug.FiniteModel)
+    return int(model.mask.sum() if model else task.observation_space.n * task.action_space.n)
+
+
 class Controller(Learner):
     """Learns action values while it acts ε-greedily.
 
@@ -169,6 +190,10 @@ class Controller(Learner):
     class Config(Learner.Config):
         epsilon: Epsilon = rlplug.Schedule("linear:1:0.1:0.5")
         """The chance of a random action: a number, or a schedule as for alpha."""
+
+    @classmethod
+    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
+        return min(400 / steps_per_cell, 0.7) if steps_per_cell < 2500 else None
 
     def probabilities(
         self, observations: rlplug.Ints, masks: rlplug.Bools | None = None
@@ -198,3 +223,7 @@ class OnPolicyController(Controller):
         """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
         epsilon: Epsilon = rlplug.Schedule("geometric:1:0.002:0.6")
         """The chance of a random action: a number, or a schedule as for alpha."""
+
+    @classmethod
+    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
+        return min(2.75 / math.sqrt(steps_per_cell), 0.4) if steps_per_cell < 3000 else None

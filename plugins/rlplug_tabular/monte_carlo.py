@@ -88,6 +88,11 @@ class MCControl(MonteCarlo, OnPolicyController):
         epsilon: Epsilon = rlplug.Schedule("geometric:0.8:0.002")
         """The chance of a random action: a number, or a schedule as for alpha."""
 
+    @classmethod
+    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
+        """Returns need no time to spread through the table."""
+        return None
+
 
 class MCPrediction(MonteCarlo, Predictor):
     """V(s) moves toward the return that followed. Sutton & Barto, section 5.1."""

@@ -43,7 +43,7 @@ def percent(value: float | None, error: float | None = None) -> str:
 def run_summary(result: Mapping[str, Any]) -> str:
     from rlplug.runs.result import KEYS
 
-    played = f"{result['episodes']:,} episodes"
+    played = f"{result['episodes']:,} episodes of {result['length']:,.0f} steps"
     if result["truncated"]:
         played += f"; {result['truncated']:.0%} cut by a time limit"
     rows = [("return", f"{number(result['return'], result['return_se'])}  ({played})")]
@@ -68,7 +68,8 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
     limit = f"{result['horizon']:,} steps"
     if result["at_horizon"]:
         yield f"the policy may never end, so at most {limit} are scored"
-    if result["horizon_is_cap"] and result["truncated"]:
+    # An environment that truncates by itself, and sooner, never meets the cap.
+    if result["horizon_is_cap"] and 0 < result["truncated"] * result["horizon"] <= result["length"]:
         yield (
             f"no time limit is stated, so it is {limit}: --env-set max_episode_steps=N changes that"
         )

@@ -1,15 +1,21 @@
 """The base class of agents."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from pathlib import Path
+from types import FunctionType, MethodType
 from typing import Any, ClassVar, Literal
 
+import gymnasium
 import numpy as np
 
 from rlplug.core import config as options
+from rlplug.core.batch import Batch
 from rlplug.core.budget import Budget
+from rlplug.core.capabilities import Critic, Dynamics, Optimum
+from rlplug.core.codec import Codec
 from rlplug.core.state import State, capture_attributes, revive_attributes
 from rlplug.core.task import Task
+from rlplug.mdp.model import FiniteModel
 
 Kind = Literal["discrete", "continuous", "any"]
 Policy = Callable[..., Any]
@@ -40,7 +46,7 @@ class Agent:
     """If true, policies and `probabilities` get a second argument: masks, or None."""
 
     saved: ClassVar[tuple[str, ...] | None] = None
-    """The attributes that hold what is learned. By default, all that can be saved."""
+    """The attributes that hold what is learned. `setup` sets them. By default, all."""
 
     remembers: ClassVar[bool] = False
     """True if the policy has a memory. It is then sampled, and not probed for being a table."""
@@ -60,8 +66,9 @@ class Agent:
 
     @classmethod
     def defaults(cls, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Settings that derive from the task, and perhaps from those `given`, which
-        overrule them.
+        """Settings that derive from the task.
+
+        `given` holds those that overrule them, and `steps` if the budget is set.
         """
         return {}
 
@@ -89,11 +96,10 @@ class Agent:
         """All that is needed to act and to go on learning."""
         if self.saved is not None:
             return capture_attributes(self, self.saved)
-        state: State = {}
-        for name in sorted(vars(self).keys() - {"task", "config", "rng", "engine"}):
-            with suppress(TypeError):
-                state |= capture_attributes(self, [name])
-        return state
+        own = sorted(vars(self).keys() - {"rng", "engine"})
+        return capture_attributes(
+            self, [name for name in own if not _is_fixture(getattr(self, name))]
+        )
 
     def restore(self, state: State) -> None:
         revive_attributes(self, state)
@@ -101,3 +107,22 @@ class Agent:
     def parameters(self) -> State:
         """The part of the state that was learned. Its hash is the run's fingerprint."""
         return self.state()
+
+
+def _is_fixture(value: Any) -> bool:
+    """What an agent works with, rather than what it learns."""
+    given = (
+        Task,
+        options.Config,
+        gymnasium.Env,
+        gymnasium.Space,
+        Batch,
+        Codec,
+        FiniteModel,
+        Critic,
+        Optimum,
+        Dynamics,
+        Path,
+    )
+    device = type(value).__name__ in ("device", "dtype", "Logger")
+    return isinstance(value, given) or device or isinstance(value, FunctionType | MethodType | type)

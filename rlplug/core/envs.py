@@ -13,7 +13,7 @@ from rlplug.core.spaces import each, stack, take
 from rlplug.core.task import DEFAULT_HORIZON, observations_of
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Array, Bools, Floats
-from rlplug.mdp.model import FiniteModel, check_discount
+from rlplug.mdp.model import MAX_HORIZON, FiniteModel, check_discount
 
 
 class DynamicsEnv(gymnasium.Env[Any, Any]):
@@ -123,6 +123,7 @@ class ModelEnv(DynamicsEnv):
     """A `FiniteModel` as a Gymnasium environment. It does not truncate by itself."""
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+    saved = ("state",)  # Said again, since this class has its own `step`.
     dynamics: ModelDynamics
 
     def __init__(
@@ -185,4 +186,4 @@ def _ample_horizon(model: FiniteModel) -> int:
     """Ten times the way to the farthest state, so that the limit hides no part of the problem."""
     if 10 * model.n_states <= DEFAULT_HORIZON:
         return DEFAULT_HORIZON
-    return max(DEFAULT_HORIZON, 10 * model.depth)
+    return min(max(DEFAULT_HORIZON, 10 * model.depth), MAX_HORIZON)

@@ -17,7 +17,7 @@ from rlplug.core.state import (
     revive_attributes,
     seeded_globals,
 )
-from rlplug.errors import RunError, describe
+from rlplug.errors import RunError, describe, log, near_miss
 from rlplug.mdp.arrays import Bools
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             self._raw, self._info = self.env.reset(
                 seed=seed, **({"options": options} if options else {})
             )
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._fault(f"raised {describe(error)} in reset") from error
         self.running, self.elapsed, self._mask = True, 0, None
         try:
@@ -93,7 +93,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
                 raise self._fault(f"was sent {show(action)}, outside {self.action_space}") from None
         try:
             outcome = self.env.step(action)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._fault(f"raised {describe(error)}") from error
         try:
             self._raw, reward, terminated, gave_up, self._info = outcome
@@ -134,6 +134,15 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         inner, saved = self.env.unwrapped, self._task.get(SavedAttributes)
         state = {"seed": self._seed, "generator": capture(inner.np_random), "attributes": None}
         if saved and self._seed is None:
+            if missing := [name for name in saved.names if not hasattr(inner, name)]:
+                hint = near_miss(missing[0], vars(inner))
+                log.warning(
+                    "`saved` names %s, which %s lacks, so a resume is inexact.%s",
+                    missing[0],
+                    self._task.name,
+                    hint,
+                )
+                return state
             state["attributes"] = capture_attributes(inner, saved.names)
             state["own"] = capture(
                 [self.observation, self.running, self.elapsed, self.action_masks()]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlplug.archive import Tensor
+from rlplug.errors import near_miss
 
 State = dict[str, Any]
 """Arrays, numbers, strings and None, in any nesting of dicts, lists and tuples."""
@@ -72,14 +73,21 @@ def revive(stored: Any, current: Any = None) -> Any:
 
 
 def capture_attributes(owner: Any, names: Iterable[str]) -> State:
-    """Attributes that are not set yet are left out."""
+    """Raises AttributeError for a name that is missing, and TypeError for what cannot be saved."""
     state = {}
     for name in names:
+        where = f"{type(owner).__name__}.{name}"
+        if not hasattr(owner, name):
+            raise AttributeError(
+                f"`saved` names {where}, which is not set.{near_miss(name, vars(owner))}"
+            )
         try:
-            if hasattr(owner, name):
-                state[name] = capture(getattr(owner, name))
+            state[name] = capture(getattr(owner, name))
         except TypeError as error:
-            raise TypeError(f"{type(owner).__name__}.{name}: {error}") from None
+            raise TypeError(
+                f"{where}: {error}. Give it state_dict and load_state_dict, or list what to save in"
+                " `saved`"
+            ) from None
     return state
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from rlplug.archive import replacing
 from rlplug.errors import InputError, describe
-from rlplug.experiments.jobs import Job
-from rlplug.experiments.local import Report, Worker, pack
+from rlplug.experiments.jobs import Job, pack
+from rlplug.experiments.local import Report, Worker
 from rlplug.runs.folder import RunFolder
 
 Files = dict[str, bytes]

@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlplug.errors import InputError
+import cloudpickle
+
+from rlplug.errors import InputError, describe
+from rlplug.registry.sources import FILE_MODULE_PREFIX
 from rlplug.runs.folder import RunFolder, slug
 from rlplug.runs.planning import Request, plan
 from rlplug.runs.references import OBJECT
@@ -56,7 +60,11 @@ class Series:
         for role in ("agent", "env"):
             if getattr(self.spec, f"{role}_target").startswith(OBJECT):
                 self._objects[role] = getattr(request, role)
-        self.identity = identity(self.spec)
+        # An object may have changed since an earlier call, and its name would not show that.
+        self._state = (
+            hashlib.sha256(pack(self._objects)).hexdigest() if len(self._objects) > 1 else ""
+        )
+        self.identity = identity(self.spec, self._state)
 
     def job(self, parent: Path, label: str, seed: int) -> Job:
         """Other settings lead to another folder, so that their results are never mixed."""
@@ -68,7 +76,7 @@ class Series:
         folder = RunFolder(job.folder)
         if folder.spec_file.exists():
             found = folder.read_spec()
-            if (identity(found), found.seed) != (self.identity, job.seed):
+            if (identity(found, self._state), found.seed) != (self.identity, job.seed):
                 raise InputError(f"{folder.path} holds another run than it should. Move it away.")
             result = folder.read_result()
             checkpoint = None if result else folder.read_checkpoint(found)
@@ -87,8 +95,21 @@ class Series:
         return None
 
 
-def identity(spec: Spec) -> str:
+def identity(spec: Spec, objects: str) -> str:
     """A hash of all that decides a run's result, but the seed."""
     content = spec.model_dump(mode="json", exclude={"seed", "versions", "save_every"})
-    text = json.dumps([content, spec.versions.get("rlplug")], sort_keys=True)
+    text = json.dumps([content, objects, spec.versions.get("rlplug")], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def pack(thing: Any) -> bytes:
+    """Users' files are no modules that another process could import, so their classes
+    travel whole.
+    """
+    for name, module in list(sys.modules.items()):
+        if name.startswith(FILE_MODULE_PREFIX):
+            cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(thing))
+    except Exception as error:
+        raise InputError(f"cannot send the job to another process: {describe(error)}.") from None

@@ -10,14 +10,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Protocol
 
-import cloudpickle
-
-from rlplug.errors import InputError, describe, log
-from rlplug.experiments.jobs import Job
+from rlplug.errors import describe, log
+from rlplug.experiments.jobs import Job, pack
 from rlplug.experiments.worker import shareable_modules
-from rlplug.registry.sources import FILE_MODULE_PREFIX
+from rlplug.registry.neighbours import own_path
 
 SAVING_SECONDS = 10.0
 """How long a run that is told to stop may take to save."""
@@ -32,19 +30,6 @@ class Launcher(Protocol):
 
     def close(self) -> None:
         """Stop what still runs, and leave no process behind."""
-
-
-def pack(thing: Any) -> bytes:
-    """Users' files are no modules that another process could import, so their classes
-    travel whole.
-    """
-    for name, module in list(sys.modules.items()):
-        if name.startswith(FILE_MODULE_PREFIX):
-            cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(thing))
-    except Exception as error:
-        raise InputError(f"cannot send the job to another process: {describe(error)}.") from None
 
 
 class Worker:
@@ -65,7 +50,7 @@ class Worker:
             assert process.stdin is not None
             assert process.stdout is not None
             with suppress(BrokenPipeError):
-                pickle.dump((sys.path, self._unshared, packed), process.stdin)
+                pickle.dump((own_path(), self._unshared, packed), process.stdin)
                 process.stdin.flush()
         self._unshared = []
         for line in process.stdout:

@@ -15,6 +15,8 @@ from rlplug.errors import InputError
 from rlplug.mdp import forms
 from rlplug.mdp.arrays import Array, Bools, Floats, Ints, Sparse
 
+MAX_HORIZON = 10_000_000
+
 Outcome = tuple[float, int, float, bool]
 """(probability, next state, reward, terminated), as in Gymnasium's `P`."""
 

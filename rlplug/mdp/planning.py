@@ -8,7 +8,7 @@ from rlplug.errors import InputError
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.bellman import Bellman
 from rlplug.mdp.evaluation import mean_over
-from rlplug.mdp.model import FiniteModel, check_discount
+from rlplug.mdp.model import MAX_HORIZON, FiniteModel, check_discount
 from rlplug.mdp.sweeps import OrderedSweeps
 
 TOLERANCE = 1e-10
@@ -81,13 +81,14 @@ def _settled(previous: Floats, values: Floats, gamma: float, tolerance: float) -
 def backward_induction(model: FiniteModel, gamma: float, horizon: int) -> Solution:
     """The best that `horizon` steps can earn, for a policy that knows how many are left."""
     check_discount(gamma)
-    if horizon < 1:
-        raise InputError(f"the horizon must be at least 1, not {horizon}.")
+    if not 1 <= horizon <= MAX_HORIZON:
+        raise InputError(f"the horizon must be from 1 to {MAX_HORIZON:,}, not {horizon:,}.")
     reward = np.where(model.mask, model.expected_reward, -np.inf)
     values = np.zeros(model.n_states)
     for _ in range(horizon):
         action_values = reward + gamma * (model.continuation @ values).reshape(model.shape)
-        values = action_values.max(axis=1)
+        if np.array_equal(values, values := action_values.max(axis=1)):
+            break
     optimum = mean_over(model.start, values)
     return Solution(values, action_values.argmax(axis=1), optimum, horizon, horizon)
 

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from rlplug.errors import InputError, describe, log
+from rlplug.errors import InputError, describe, log, near_miss
 from rlplug.registry.gymnasium_ids import register_ids
 from rlplug.registry.hooks import Plugin, call
 from rlplug.registry.manifest import Manifest, read_manifest
@@ -42,6 +42,9 @@ def discover(
             _add_hooks(registry, plugin, partial(lambda given: given, holder))
     for path in dict.fromkeys(Path(path).expanduser().absolute() for path in registries):
         _add_registry_file(registry, path)
+    for name in {preset.agent for preset in registry.presets} - registry.agents.keys():
+        if (hint := near_miss(name, registry.agents)) and not quiet:
+            log.warning("there are presets for %s, which is no agent.%s", name, hint)
     for plugin in registry.plugins:
         if plugin.error and not quiet:
             log.warning("the plugin %s is broken and skipped: %s.", plugin.name, plugin.error)

@@ -86,7 +86,7 @@ class EnvSource:
             env = self.create(**(copy.deepcopy(dict(options)) | mode))
         except InputError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             given = ", ".join(f"{name}={value!r}" for name, value in options.items())
             subject = f"{self.name} with {given}" if given else self.name
             raise InputError(f"cannot build {subject}: {describe(error)}.") from error
@@ -122,10 +122,7 @@ def find_env(registry: Registry, env: Any, label: str | None = None) -> EnvSourc
     for name, entry in registry.envs.items():
         if env in (name, entry.id):
             return _from_entry(registry, name, entry)
-    if loader := registry.loaders.get(Path(env).suffix.lower()):
-        entry = EnvEntry(target=loader.target, options={loader.option: env})
-        return _from_entry(registry, label or env, entry)
-    if ":" in env and not is_file_target(env):
+    if ":" in env and not is_file_target(env) and Path(env).suffix.lower() not in registry.loaders:
         registry.sources.allow_module(split_target(env)[0])
     return _from_entry(registry, label or env, EnvEntry(target=env))
 
@@ -133,6 +130,16 @@ def find_env(registry: Registry, env: Any, label: str | None = None) -> EnvSourc
 def _from_entry(registry: Registry, name: str, entry: EnvEntry) -> EnvSource:
     target = entry.target
     if isinstance(target, str) and not is_file_target(target):
+        # Another entry with other options, or a data file.
+        base = registry.envs.get(target) if target != name else None
+        if loader := registry.loaders.get(Path(target).suffix.lower()):
+            base = EnvEntry(target=loader.target, options={loader.option: target})
+        if base and base.target not in registry.envs:
+            own = entry.model_dump(exclude_unset=True) | {
+                "target": base.target,
+                "options": base.options | entry.options,
+            }
+            return _from_entry(registry, name, base.model_copy(update=own))
         place, inner = split_target(target)
         if inner and not hasattr(registry.sources.load(place), inner.split(".")[0]):
             target = inner if _find_spec(inner) else target
@@ -193,5 +200,6 @@ def _unknown(registry: Registry, name: str) -> InputError:
         hint = f" A file must end in {', '.join(['.py', *registry.loaders])}."
     return InputError(
         f"there is no environment {name!r}.{hint}\n"
-        "`rlplug list envs` shows ours. Any Gymnasium id, or FILE.py:Class, works too."
+        "`rlplug list envs` shows ours. FILE.py:Class works too, and so does any Gymnasium id:\n"
+        "if a package registers it, add --plugin PACKAGE."
     )

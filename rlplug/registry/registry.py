@@ -1,11 +1,16 @@
 """The table of names that built-in and third-party plugins fill alike."""
 
 import inspect
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from rlplug.core.values import Typed, parse_value
 from rlplug.errors import InputError
 from rlplug.registry.hooks import Hooks, Plugin
 from rlplug.registry.manifest import (
@@ -35,6 +40,13 @@ class Preset:
     agent: str
     env: str
     settings: dict[str, Any]
+
+    def applies(self, agent: str, env: str, options: Mapping[str, Any]) -> bool:
+        name, *conditions = self.env.split() or [""]
+        wanted = [condition.partition("=")[::2] for condition in conditions]
+        return (self.agent, name) == (agent, env) and all(
+            np.array_equal(options.get(key, ()), parse_value(Typed(text))) for key, text in wanted
+        )
 
 
 class Registry:
@@ -85,9 +97,10 @@ class Registry:
     def add_manifest(self, manifest: Manifest, folder: Path) -> None:
         for kind in ("agents", "envs", "loaders", "studies"):
             for name, entry in getattr(manifest, kind).items():
-                self._add(
-                    kind, name, entry.model_copy(update={"target": anchored(entry.target, folder)})
-                )
+                changes = {"target": _beside(anchored(entry.target, folder), folder)}
+                if isinstance(entry, EnvEntry):
+                    changes["options"] = {k: _beside(v, folder) for k, v in entry.options.items()}
+                self._add(kind, name, entry.model_copy(update=changes))
         for agent, by_env in manifest.presets.items():
             self.presets += [Preset(agent, env, settings) for env, settings in by_env.items()]
         self.hook_modules += [anchored(place, folder) for place in manifest.hooks]
@@ -128,3 +141,9 @@ class Registry:
                 f"{key[0]}.{key[1]} is registered by both {self.origins[key]} and {source}. Rename"
                 " one."
             )
+
+
+def _beside(value: Any, folder: Path) -> Any:
+    """A registry file's paths are relative to it."""
+    is_path = isinstance(value, str) and Path(value).suffix and os.path.isfile(folder / value)  # noqa: PTH113
+    return str((folder / value).absolute()) if is_path else value

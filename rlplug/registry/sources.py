@@ -3,12 +3,15 @@
 import hashlib
 import importlib
 import sys
+from contextlib import suppress
 from functools import reduce
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rlplug.errors import InputError, describe, near_miss
+from rlplug.registry.neighbours import imported_neighbours, make_importable
 from rlplug.text import read_bytes
 
 FILE_MODULE_PREFIX = "rlplug_file_"
@@ -22,6 +25,7 @@ class Sources:
         """Python and registry files, by absolute path."""
         self.data: dict[Path, bytes] = {}
         self.modules: set[str] = set()
+        self.watched: dict[str, str] = {}
 
     def read_code(self, path: Path) -> tuple[bytes, Path]:
         """The content that stands for `path`, and the file that it came from."""
@@ -38,14 +42,23 @@ class Sources:
     def allow_module(self, name: str) -> None:
         """Note that the user, and not an installed plugin, asks for the module `name`."""
         self.modules.add(name)
+        with suppress(ImportError, ValueError):
+            origin = Path(((spec := find_spec(name)) and spec.origin) or "")
+            if "site-packages" not in origin.parts:
+                self.watch(origin)
 
     def search_folders(self, folder: Path) -> list[Path]:
         """Where a file in `folder` finds the modules beside it."""
         return [folder]
 
-    def note_neighbours(self, paths: list[Path]) -> None:
-        for path in paths:
-            self.read_code(path)
+    def neighbours(self, path: Path) -> list[Path]:
+        return imported_neighbours(path, lambda beside: self.read_code(beside)[0])
+
+    def watch(self, path: Path) -> None:
+        """Note a file that the result depends on, but for which no copy could stand in."""
+        with suppress(OSError, ValueError):
+            if path.is_file():
+                self.watched[str(path.absolute())] = file_digest(path)
 
     def load(self, place: str) -> ModuleType:
         """The module in the file `place`, or by that name."""
@@ -93,36 +106,23 @@ class Sources:
 
     def _load_file(self, path: Path) -> ModuleType:
         content, origin = self.read_code(path)
-        digest = hashlib.sha256(bytes(path) + content).hexdigest()[:12]
-        name = f"{FILE_MODULE_PREFIX}{digest}"
-        if name not in sys.modules:
-            before = set(sys.modules)
+        neighbours = {beside: self.read_code(beside)[0] for beside in self.neighbours(path)}
+        make_importable(path.parent, self.search_folders(path.parent), neighbours)
+        digest = hashlib.sha256(b"\0".join([bytes(path), content, *neighbours.values()]))
+        if (name := FILE_MODULE_PREFIX + digest.hexdigest()[:12]) not in sys.modules:
             module = sys.modules[name] = ModuleType(name)
             module.__file__ = str(path if path.exists() else origin)
-            # Last, so that the file finds its neighbours and they shadow no library.
-            sys.path += [str(f) for f in self.search_folders(path.parent) if str(f) not in sys.path]
-            importlib.invalidate_caches()
             try:
                 exec(compile(content, origin, "exec", dont_inherit=True), vars(module))
             except BaseException:
                 del sys.modules[name]
                 raise
-            _neighbours[name] = _files_in(path.parent, sys.modules.keys() - before)
-        self.note_neighbours(_neighbours[name])
         return sys.modules[name]
 
 
-_neighbours: dict[str, list[Path]] = {}
-
-
-def _files_in(folder: Path, modules: set[str]) -> list[Path]:
-    """The files of those modules that were found by way of `folder`."""
-    files = []
-    for name in sorted(modules):
-        file, stem = getattr(sys.modules[name], "__file__", None), folder.joinpath(*name.split("."))
-        if file in (f"{stem}.py", str(stem / "__init__.py")) and name.partition(".")[0] != "rlplug":
-            files.append(Path(file))
-    return files
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def split_target(target: str) -> tuple[str, str]:

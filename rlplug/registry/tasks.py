@@ -12,10 +12,9 @@ from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.task import Task
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError
+from rlplug.mdp.model import MAX_HORIZON
 from rlplug.registry.environments import EnvSource, find_env
 from rlplug.registry.registry import Registry
-
-MAX_HORIZON = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,10 @@ def open_problem(
             options[name] = str(path := Path(value).expanduser().absolute())
             place = registry.sources.data_file(path)
             readable[name] = value if place == path and "~" not in value else str(place)
+    for row in source.options():
+        value = options.get(row["name"], row["default"])
+        if row["name"] not in source.file_options and isinstance(value, str) and _names_file(value):
+            registry.sources.watch(Path(value))
     inner_limit: list[int] = []
 
     def build(render_mode: str | None) -> Env:

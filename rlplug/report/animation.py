@@ -1,12 +1,12 @@
 """`rlplug.render`: an episode as a GIF."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rlplug.core.display import draw_offscreen
 from rlplug.core.single_env import Clock, SingleEnv
 from rlplug.core.spaces import stack, take
 from rlplug.core.state import child_seed, seeded_globals
@@ -32,10 +32,7 @@ def render(
     limit, seed = parse_count(steps or DEFAULT_STEPS, "steps", 1), parse_count(seed or 0, "seed")
     if limit > MAX_STEPS:
         raise InputError(f"an animation has at most {MAX_STEPS:,} steps, not {limit:,}.")
-    # Gymnasium's own pictures use SDL, which would look for a screen and a sound card.
-    for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
-        os.environ.setdefault(name, "dummy")
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    draw_offscreen()
     with output_file(output, [".gif"], "render") as path:
         loaded, rewards = load(run, **sources), list[float]()
         with seeded_globals(child_seed(seed, "render")):

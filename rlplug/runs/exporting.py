@@ -19,6 +19,11 @@ def export(run: str | Path, output: str | Path, **sources: Any) -> Result:
         raise InputError(
             f"{loaded.spec.agent} defines no export. Use it through rlplug.load(run).predict."
         )
+    target, inputs = Path(output).expanduser().resolve(), [file.path for file in loaded.spec.files]
+    if target in [Path(path).resolve() for path in inputs] or target.is_relative_to(
+        loaded.folder.inputs.resolve()
+    ):
+        raise InputError(f"{output} is an input of this run. Choose another name.")
     suffix = getattr(loaded.agent, "export_suffix", None)
     with (
         output_file(output, [suffix] if suffix else [], loaded.spec.agent) as path,

@@ -1,5 +1,6 @@
 """Resolves what the user asks for into a run. It refuses bad input, and writes nothing."""
 
+import json
 import platform
 import sys
 from collections.abc import Iterable, Mapping
@@ -11,6 +12,7 @@ from typing import Any
 
 from rlplug.archive import to_json
 from rlplug.core.agent import Agent
+from rlplug.core.config import Config
 from rlplug.core.task import Task
 from rlplug.core.values import parse_count, parse_value
 from rlplug.errors import InputError
@@ -79,9 +81,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
     steps = settings.pop("steps", None)
     config = kind.Config.checked(settings, source.name)
     agent = start_agent(kind, source.name, task, config, seed, new=True)
-    steps = counts["steps"] or (
-        agent.default_steps() if steps is None else parse_count(steps, "steps", 1)
-    )
+    steps = steps or agent.default_steps()
     eval_every, eval_first = counts["eval_every"], 0
     if eval_every is None:
         # Exact points cost little, and a table learns most in its first few steps.
@@ -104,7 +104,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
         eval_every=eval_every,
         eval_first=eval_first,
         save_every=request.save_every,
-        settings=config.model_dump(mode="json"),
+        settings=_plain_settings(config, source.name),
         env_settings=_storable(problem.options),
         plugins=[
             anchored(str(p), Path.cwd()) for p in request.plugins if isinstance(p, str | Path)
@@ -112,6 +112,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
         registries=[str(Path(path).expanduser().absolute()) for path in request.registries],
         files=describe_files(registry.sources),
         modules=sorted(registry.sources.modules),
+        watched=registry.sources.watched,
         versions=_versions(),
     )
     return Run(spec, folder, registry, problem.task, agent)
@@ -133,10 +134,9 @@ def resolve_settings(
 ) -> dict[str, Any]:
     """Defaults, then presets, then the config file, then single settings."""
     settings: dict[str, Any] = {}
+    in_force = {row["name"]: row["default"] for row in problem.source.options()} | problem.options
     for preset in sorted(registry.presets, key=lambda preset: len(preset.env.split())):
-        env, *conditions = preset.env.split()
-        holding = {f"{option}={value}".lower() for option, value in problem.options.items()}
-        if (preset.agent, env) == (name, task.name) and holding >= {c.lower() for c in conditions}:
+        if preset.applies(name, task.name, in_force):
             settings |= preset.settings
     for given in (read_config(request.config) if request.config else {}, request.settings):
         settings |= {key.replace("-", "_"): value for key, value in given.items()}
@@ -144,9 +144,10 @@ def resolve_settings(
         if option in settings and option not in kind.Config.model_fields:
             value = parse_value(settings[option])
             raise InputError(f"{name} has no option {option!r}. Use --{option} {value}.")
-    return (
-        kind.defaults(task, {key: parse_value(value) for key, value in settings.items()}) | settings
-    )
+    if (steps := request.steps or settings.get("steps")) is not None:
+        settings["steps"] = parse_count(steps, "steps", 1)
+    given = {key: parse_value(value) for key, value in settings.items()}
+    return kind.defaults(task, given) | settings
 
 
 def read_config(path: str | Path) -> dict[str, Any]:
@@ -164,6 +165,18 @@ def _refer_to_env(env: Any, registry: Registry) -> str:
         return refer_to(env, registry)
     registry.sources.data[path := MODEL_FILE.absolute()] = env.to_bytes()
     return str(path)
+
+
+def _plain_settings(config: Config, agent: str) -> dict[str, Any]:
+    try:
+        settings = config.model_dump(mode="json")
+        json.dumps(settings, allow_nan=False)
+    except ValueError as error:
+        raise InputError(
+            f"the settings of {agent} cannot be kept in a run: {error}.\n"
+            "Options must be plain values. Put a class or function into a subclass of the agent."
+        ) from None
+    return settings
 
 
 def _storable(options: dict[str, Any]) -> dict[str, Any]:

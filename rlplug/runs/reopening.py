@@ -87,6 +87,7 @@ def rebuild(
     for file in spec.files:
         if file.kind == "code":
             sources.read_code(Path(file.path))
+    sources.report_changes(spec.watched)
     further = [p for p in given if not (isinstance(p, str | Path) and sources.stands_in(str(p)))]
     tables = [p for p in further if str(p).endswith(".toml")]
     plugins = [p for p in further if p not in tables]

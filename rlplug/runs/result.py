@@ -20,6 +20,7 @@ SCORES = (
     "gap",
     "gap_se",
     "value_rmse",
+    "length",
     "truncated",
 )
 KEYS = (

@@ -11,7 +11,7 @@ from rlplug.core.codec import Codec
 from rlplug.core.spaces import batch_size, checker, each, show, stack, take
 from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.task import Task
-from rlplug.errors import InputError, RunError, describe
+from rlplug.errors import InputError, RunError, describe, log
 from rlplug.mdp.arrays import Bools, Floats
 from rlplug.registry.registry import Registry
 from rlplug.runs.folder import RunFolder
@@ -123,7 +123,7 @@ class Run:
             return function(*arguments)
         except RunError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise RunError(f"{self.spec.agent} raised {describe(error)} in {method}.") from error
 
 
@@ -136,13 +136,18 @@ def start_agent(
             agent = kind(task, config, child_seed(seed, "agent"))
             agent.setup()
             if new:
+                if kind.learn is Agent.learn and kind.learns:
+                    log.warning(
+                        "%s defines no learn(self, budget), so its policy is scored untrained.",
+                        name,
+                    )
                 agent.begin()
                 agent.state()
     except (InputError, RunError):
         raise
     except MemoryError as error:
         raise InputError(f"{name} is too large for this machine: {error}.") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"cannot set up {name}: {describe(error)}.") from error
     return agent
 

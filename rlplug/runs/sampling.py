@@ -29,6 +29,7 @@ class Episodes:
     values_at_horizon: Floats
     values: Floats
     regrets: Floats
+    lengths: Floats
     cut: Floats
     """1 if the episode was truncated."""
     unplayed: Floats
@@ -77,8 +78,8 @@ def _steps_that_matter(task: Task) -> int:
 def _play(
     task: Task, batch: Batch, act: Act, live: Ints, steps: int, regret: Regret | None
 ) -> Floats:
-    columns = np.zeros((6, len(live)))
-    returns, values_at_horizon, values, regrets, cut, unplayed = columns
+    columns = np.zeros((7, len(live)))
+    returns, values_at_horizon, values, regrets, lengths, cut, unplayed = columns
     weight = 1.0
     for step in range(steps):
         try:
@@ -96,7 +97,7 @@ def _play(
         if step < task.horizon:
             returns[live] += rewards
             values_at_horizon[live] += weight * rewards
-            cut[live] = truncated
+            lengths[live], cut[live] = step + 1, truncated
         weight *= task.gamma
         unplayed[live] = weight * ~terminated
         if not len(live := live[~(terminated | batch.gave_up[live])]):

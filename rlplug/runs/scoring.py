@@ -72,7 +72,8 @@ class Scorer:
             regret = _regret_from(optimum, self.task.gamma) if optimum else None
             played = self._play(self._batches(count, seed), count, seed, beyond, regret)
             scores["return"], scores["return_se"] = mean_and_error(played.returns)
-            scores |= {"episodes": count, "truncated": float(played.cut.mean())}
+            scores |= {"episodes": count, "length": float(played.lengths.mean())}
+            scores["truncated"] = float(played.cut.mean())
             if self.model is None:
                 scores |= self._sampled(played, regret is not None, beyond)
             elif not scores["exact"]:

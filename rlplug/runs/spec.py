@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rlplug.errors import InputError, describe
+from rlplug.mdp.model import MAX_HORIZON
 from rlplug.text import read_bytes
 
 FORMAT = 1
@@ -36,7 +37,7 @@ class Spec(Record):
     env_target: str
     seed: int = Field(ge=0)
     gamma: float = Field(ge=0, le=1)
-    horizon: int = Field(ge=1)
+    horizon: int = Field(ge=1, le=MAX_HORIZON)
     steps: int = Field(ge=0)
     bins: int | None = Field(ge=1)
     episodes: int = Field(ge=1, le=MAX_EPISODES)
@@ -50,6 +51,8 @@ class Spec(Record):
     registries: list[str]
     files: list[InputFile]
     modules: list[str]
+    watched: dict[str, str]
+    """The SHA-256 of files that the run depends on, and holds no copy of."""
     versions: dict[str, str]
 
     def evaluation_after(self, steps: int) -> int:

@@ -103,7 +103,7 @@ class Trainer:
             raise
         except RunError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise RunError(
                 f"at step {budget.spent:,}, {run.spec.agent} raised {describe(error)}."
             ) from error

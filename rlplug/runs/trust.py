@@ -4,13 +4,13 @@ import atexit
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from platformdirs import user_state_path
 
 from rlplug.errors import InputError, log
-from rlplug.registry.sources import Sources
+from rlplug.registry.sources import Sources, file_digest
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.spec import InputFile, Spec
 from rlplug.text import read_bytes
@@ -38,6 +38,7 @@ class StoredSources(Sources):
         self._given_modules = set(given)
         self._given_files = [Path(place).expanduser().absolute() for place in self._given_modules]
         self._origins: dict[Path, Path] = {}
+        self._vetted: dict[Path, Path] = {}
 
     def stands_in(self, place: str) -> bool:
         """Whether `place` names one of the run's own files, rather than a further plugin."""
@@ -67,8 +68,10 @@ class StoredSources(Sources):
         }
         if len(beside) < 2 or all(path == origin for path, origin in beside.items()):
             return [folder]
+        if folder in self._vetted:
+            return [self._vetted[folder], folder]
         # Not the run's own folder: a stranger could have put further modules there.
-        vetted = Path(tempfile.mkdtemp(prefix="rlplug-"))
+        vetted = self._vetted[folder] = Path(tempfile.mkdtemp(prefix="rlplug-"))
         atexit.register(shutil.rmtree, vetted, ignore_errors=True)
         for path in beside:
             if ".." not in (relative := path.relative_to(folder)).parts:
@@ -76,8 +79,16 @@ class StoredSources(Sources):
                 (vetted / relative).write_bytes(self.code[path])
         return [vetted, folder]
 
-    def note_neighbours(self, paths: list[Path]) -> None:
-        """They were noted when the run was planned."""
+    def neighbours(self, path: Path) -> list[Path]:
+        stored = [other for other, file in self._files.items() if file.kind == "code"]
+        return sorted(
+            o for o in stored if o != path and o.suffix == ".py" and o.is_relative_to(path.parent)
+        )
+
+    def report_changes(self, watched: Mapping[str, str]) -> None:
+        for name, digest in watched.items():
+            if Path(name).is_file() and file_digest(Path(name)) != digest:
+                log.warning("%s has changed since training, and is used as it is now.", name)
 
     def _find_code(self, path: Path) -> tuple[bytes, Path]:
         file = self._files.get(path)

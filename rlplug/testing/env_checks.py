@@ -1,7 +1,6 @@
 """Checks an environment against Gymnasium's interface, and against what is declared of it."""
 
 import math
-import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import env_checker
 
+from rlplug.core.display import draw_offscreen
 from rlplug.core.spaces import each, show
 from rlplug.errors import InputError
 from rlplug.registry.environments import find_env
@@ -163,8 +163,7 @@ class Basics:
         ]
         if not modes:
             raise Skipped("it declares neither rgb_array nor ansi")
-        for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
-            os.environ.setdefault(name, "dummy")
+        draw_offscreen()
         for mode in modes:
             env = self.task.build(mode)
             env.reset(seed=self.seed)

@@ -201,8 +201,8 @@ CONTROL: dict[str, list[Lesson]] = {
         (
             _SIGN,
             (
-                "it does not learn to prefer a reward of 0 to one of −1. Is the sign of the reward or"
-                " of the update wrong, or does it learn at all?"
+                "it does not learn to prefer a reward of 0 to one of −1. Is the sign of the"
+                " reward or of the update wrong, or does it learn at all?"
             ),
         )
     ],
@@ -210,8 +210,8 @@ CONTROL: dict[str, list[Lesson]] = {
         (
             Puzzle(_SIGN.good, _SIGN.bad, contexts=2),
             (
-                "two observations call for opposite actions, and it does not tell them apart. Does the"
-                " policy use its observation?"
+                "two observations call for opposite actions, and it does not tell them apart."
+                " Does the policy use its observation?"
             ),
         )
     ],
@@ -269,8 +269,8 @@ CONTROL: dict[str, list[Lesson]] = {
                 Path((0,), "loop"), Path((1, 1.5)), gamma=0.8, side=Path((1,), "loop"), horizon=3
             ),
             (
-                "it takes a time limit for an end. Bootstrap when `truncated`; only `terminated` makes"
-                " the rest 0."
+                "it takes a time limit for an end. Bootstrap when `truncated`; only `terminated`"
+                " makes the rest 0."
             ),
         )
     ],

@@ -56,12 +56,30 @@ def test_a_clear_winner_is_named_and_a_second_call_repeats_nothing():
     assert changed["results"][1] == first["results"][1]
 
 
-def test_an_edited_file_is_a_changed_setting():
+@pytest.mark.parametrize(
+    "price", ["{}", "__import__('json').load(open(self.prices))", "self.lazily()"]
+)
+def test_an_edited_file_is_a_changed_setting(price):
+    code = SHOP.replace("shelf=6):", "shelf=6, prices='p.json'):\n        self.prices = prices")
+    code += "\n    def lazily(self):\n        import helper\n        return helper.PRICE\n"
     returns = []
-    for price in (3, 30):
-        write("shop.py", SHOP.replace("3.0 * sold", f"{price} * sold"))
+    for amount in (3, 30):
+        write("shop.py", code.replace("3.0 * sold", f"{price.format(amount)} * sold"))
+        write("p.json", str(amount if "json" in price else 0))
+        write("helper.py", f"PRICE = {amount if 'lazily' in price else 0}")
         returns.append(rlplug.compare("random", "shop.py", seeds=1, out="out")["results"][0]["iqm"])
     assert returns[1] > 5 * returns[0]
+
+
+def test_each_file_gets_the_modules_beside_it():
+    for folder, price in [("cheap", 3), ("dear", 30)]:
+        write(f"{folder}/tariff.py", f"SALE = {price}")
+        write(f"{folder}/shop.py", "import tariff\n" + SHOP.replace("3.0 *", "tariff.SALE *"))
+    rows = rlplug.compare("random", ["cheap/shop.py", "dear/shop.py"], seeds=1)["results"]
+    assert rows[1]["iqm"] > 5 * rows[0]["iqm"]
+    assert [rlplug.train("random", row["env"])["return"] for row in rows] == [
+        r["iqm"] for r in rows
+    ]
 
 
 def test_a_run_that_crashes_or_raises_fails_alone():

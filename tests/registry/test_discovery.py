@@ -149,3 +149,20 @@ def test_a_plugin_may_be_imported_before_rlplug(first):
     write("site/helper.py", THIRD_PARTY)
     code = f"{first}\nimport gymnasium\nprint(gymnasium.make('example/Gambler-v0').reset()[0])"
     assert python(code, PYTHONPATH="site") == "8"
+
+
+def test_a_registry_file_builds_on_other_entries_and_on_files_beside_it():
+    write("sub/map.txt", "S...G")
+    shutil.copy(EXAMPLES / "machine.csv", "sub")
+    write(
+        "sub/r.toml",
+        """
+        envs.hall = { target = "gridworld", options = { layout = "map.txt" } }
+        envs.works = { target = "machine.csv" }
+        presets.sarsa."hall slip=0.00" = { steps = 33 }
+        presets.sarsa."hall slip=0.5" = { steps = 44 }
+    """,
+    )
+    assert cli_json("solve hall --registry sub/r.toml")["optimum"] == -4
+    assert cli_json("solve works --registry sub/r.toml")["policy"]["worn"] == "service"
+    assert cli_json("train sarsa hall --registry sub/r.toml")["steps"] == 33

@@ -119,6 +119,7 @@ def test_a_table_exports_under_the_users_labels_which_stay_text():
         rlplug.train("q-learning", "t.csv", gamma=0.5, steps=5000, settings={"alpha": 1}).run,
         "q.csv",
     )
+    assert cli("export runs/q-learning-t.csv-1 -o t.csv").exit_code == 2
     with Path("q.csv").open() as file:
         rows = list(csv.reader(file))
     assert rows[:3] == [

@@ -1,5 +1,6 @@
 import errno
 import json
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class Faulty(gymnasium.Env):
     ("fault", "words"),
     [
         (lambda: 1 / 0, "ZeroDivisionError"),
+        (lambda: sys.exit(0), "SystemExit"),
         (lambda: (np.zeros(2), np.nan), "reward nan"),
         (lambda: (np.zeros(2), -np.inf), "reward -inf"),
         (lambda: (np.zeros(2), None), "reward None"),
@@ -157,3 +159,15 @@ def test_memory_stays_flat_over_a_run_ten_times_as_long(agent, settings, steps):
 
     peak(steps)
     assert peak(10 * steps) < peak(steps) + 200_000
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"saved": ("W",)}, r"names Changed\.W, which is not set\. Did you mean w"),
+        ({"setup": lambda self: setattr(self, "table", object())}, r"Changed\.table"),
+    ],
+)
+def test_an_agent_whose_learning_would_not_be_saved_is_refused(members, message):
+    with pytest.raises(rlplug.InputError, match=message):
+        rlplug.train(type("Changed", (Exploding,), members), "gridworld")

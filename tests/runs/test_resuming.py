@@ -105,6 +105,7 @@ def test_every_environment_resumes_exactly(env):
         ("ddpg", "Pendulum-v1", 900, {"settings": SMALL["off"] | {"noise": "ornstein-uhlenbeck"}}),
         ("ddpg", "swimmer", 6000, {"settings": SMALL["off"] | {"n_envs": 4, "shaping": True}}),
         ("constant", "swimmer", 30_000, {}),
+        ("sarsa", "recycling-robot", 1000, {"settings": {"engine": "python"}}),
         ("sarsa", "Blackjack-v1", 1000, {}),
         ("sarsa", "MountainCar-v0", 1000, {"bins": 9}),
         ("sarsa", "Taxi-v4", 3000, {"env_settings": {"fickle_passenger": True}}),
@@ -128,7 +129,7 @@ def test_a_third_party_agent_resumes_exactly_for_free():
 
 
 @pytest.mark.parametrize("agent", ["mc-control", "ppo"])
-@pytest.mark.parametrize("offer", ["", "saved = ('stock', 'day')"])
+@pytest.mark.parametrize("offer", ["", "saved = ('stock', 'day')", "saved = ('stock', 'days')"])
 def test_a_resume_says_whether_the_environment_offered_its_state(agent, offer):
     write(
         "shop.py",
@@ -138,8 +139,9 @@ def test_a_resume_says_whether_the_environment_offered_its_state(agent, offer):
     )
     with pytest.raises(rlplug.Interrupted):
         rlplug.train(agent, "shop.py", steps=3000, eval_every=1000, out="run", plugins=[StopAt(1)])
-    assert ("inexact" in cli("resume run").stdout) is (not offer)
-    assert rlplug.eval("run").resumed_exactly is bool(offer)
+    whole = offer.endswith("'day')")
+    assert ("inexact" in cli("resume run").stdout) is not whole
+    assert rlplug.eval("run").resumed_exactly is whole
 
 
 def test_a_finished_run_goes_on_only_to_a_larger_total():

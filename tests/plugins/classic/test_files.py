@@ -74,6 +74,11 @@ def test_a_table_reads_the_same_however_it_was_saved(how):
         ("0.8,2", '0.8,"1,000"', "line 2: .* decimals or thousands"),
         ("âgée,recharger,élevée", "âgée,recharger,Élevée", "line 9: .* differ only in letter case"),
         ("âgée,recharger", ",recharger", "line 9: the state is missing"),
+        ("0.8,2", "0.8,1 1/2", "line 2: the reward '1 1/2'"),
+        (ROWS, "1,go,2.0,1,1\n2,go,3.0,1,10", "line 2: .* a decimal zero"),
+        (ROWS, "#1,go,end,,5", "line 2: the probability is missing"),
+        (TABLE, "s;a;s';p;r\na;go;b;1;1.500", "decimals or thousands"),
+        (",reward", ",reward,ended", "Did you mean terminated"),
         (",reward", ",payoff", "line 1: the header lacks reward"),
         (",reward", ",reward,terminate", "Did you mean terminated"),
         (ROWS, "", "no rows"),
@@ -86,7 +91,7 @@ def test_a_wrong_table_is_refused_by_line(old, new, message):
 
 
 def test_missing_rows_mask_actions_and_end_episodes():
-    text = "s,a,s',p,r,terminated\n01,go,1.50,1,1,\n1.50,go,end,1,2,no\n1.50,quit,01,1,5,TRUE\n"
+    text = "s,a,s',p,r,Done?\n01,go,1.50,1,1,\n1.50,go,end,1,2,no\n1.50,quit,01,1,5,TRUE\n"
     solved = solve("t.csv", text, gamma=1)
     assert (solved.optimum, solved.policy) == (6, {"01": "go", "1.50": "quit", "end": None})
     assert solve("t.csv", text, gamma=1, env_settings={"start": "1.50"}).optimum == 5
@@ -124,6 +129,7 @@ def test_between_walls_a_space_is_floor():
         ("S.X.\n...G", "line 1, column 3: 'X' is an unknown symbol"),
         ("....\nS. .\n...G", "line 2, column 3: ' ' is an unknown symbol"),
         ("....\nS###\n###G", r"line 2: the goal is unreachable from the start at \(1, 0\)"),
+        ("S.P..T\n.....\nS...G", "line 1, column 3"),
         ("SCG", "unreachable"),
         ("...G", "no start"),
         ("S...", "no goal"),
