@@ -45,7 +45,8 @@ def learn_from(
     states, learners = 1 + max(state for episode in episodes for state, _ in episode), list[Any]()
 
     def before(number: int) -> None:
-        if after_each and 0 < number <= len(episodes):
+        # The host also resets a copy, to look at it, before there is a learner.
+        if after_each and learners and 0 < number <= len(episodes):
             after_each(number - 1, learners[0])
 
     steps = sum(map(len, episodes))

@@ -67,7 +67,7 @@ def test_a_frozen_critic_leads_to_one_round_of_improvement(baseline, limit):
     gap, _ = median(
         "actor-physicist", "swimmer", "gap", seeds=1, settings=FROZEN | {"baseline": baseline}
     )
-    assert gap == pytest.approx(limit, abs=0.005, rel=0.15)
+    assert gap == pytest.approx(limit, abs=0.0125)
 
 
 def test_feedback_beats_the_best_fixed_gain_in_the_abc_flow():

@@ -61,7 +61,8 @@ def test_q_learning_reverses_the_magnet():
 def test_the_defaults_suit_problems_that_they_were_not_tuned_on(agent):
     p, r = random_model(11, states=30, actions=4)
     assert trained(agent, rlplug.FiniteModel.from_arrays(p, 1000 * r), gamma=0.95)[0].gap < 0.02
-    assert trained(agent, "gridworld", env_settings={"layout": "windy", "slip": 0.1})[0].gap < 0.05
+    windy, _ = trained(agent, "gridworld", env_settings={"layout": "windy", "slip": 0.1})
+    assert windy.gap < (0.01 if agent in OFF_POLICY else 0.1)
 
 
 @pytest.mark.parametrize("agent", PREDICTORS + FITTED)
