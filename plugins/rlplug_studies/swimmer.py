@@ -19,7 +19,6 @@ FIXED = [
 """Flow, gain, the mean return, and three standard errors of that and of ours together."""
 THEIR_AGENT = [-0.1797, -0.1800, -0.349, -0.363]
 BEST_FIXED_GAP, EPISODES = 0.0463, 20_000
-STEPS = {"bk": 4_000_000, "abc": 8_000_000}
 
 
 def reproduce(study: rlplug.Study) -> None:
@@ -74,11 +73,7 @@ def _authors_simulators(study: rlplug.Study, axes: Any) -> None:
             EPISODES,
         )
         run = study.train(
-            "actor-physicist",
-            "swimmer",
-            steps=STEPS[flow],
-            settings={"baseline": gain},
-            env_settings=options,
+            "actor-physicist", "swimmer", settings={"baseline": gain}, env_settings=options
         )
         ours = study.score(run, EPISODES)["return"]
         study.expect(f"koh2025, {case}", fixed["return"], expected, source, within=within)

@@ -7,7 +7,16 @@ import numpy as np
 import rlplug
 from rlplug_tabular.engines import Learn
 from rlplug_tabular.learner import Controller
-from rlplug_tabular.table import Table, best_index, choose, gather, inlined, rate_now, uniform
+from rlplug_tabular.table import (
+    Table,
+    best_index,
+    choose,
+    count_visit,
+    gather,
+    inlined,
+    rate_now,
+    uniform,
+)
 
 
 class Twins(NamedTuple):
@@ -25,10 +34,9 @@ def double_q(
         best = t.legal[s2, best_index(t, gather(t, twins.q[own], s2))]
         target += t.gamma * twins.q[1 - own, s2 * t.width + best]
     twins.visits[own, cell] += 1
-    t.visits[cell] += 1
-    twins.q[own, cell] += rate_now(t.alpha, t.clock[0], twins.visits[own, cell]) * (
-        target - twins.q[own, cell]
-    )
+    count_visit(t, cell)
+    alpha = rate_now(t.alpha, t.clock[0], twins.visits[own, cell])
+    twins.q[own, cell] += alpha * (target - twins.q[own, cell])
     t.q[cell] = (twins.q[0, cell] + twins.q[1, cell]) / 2
     return choose(t, s2)
 
@@ -44,3 +52,7 @@ class DoubleQLearning(Controller):
 
     def new_memory(self) -> Twins:
         return Twins(np.stack([self.q.ravel()] * 2), np.zeros((2, self.q.size), np.int64))
+
+    @property
+    def alpha_visits(self) -> rlplug.Ints:
+        return np.asarray(self.memory.visits)

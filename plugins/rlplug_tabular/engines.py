@@ -5,6 +5,8 @@ the table, and gives the action to take at `s2`, which is not used if the episod
 """
 
 import hashlib
+import math
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -107,17 +109,38 @@ def _single_step(learn: Learn) -> Callable[..., int]:
     return step
 
 
+class Chunks:
+    """Ends chunks where the host is due, and where a schedule halves the visits."""
+
+    def __init__(self, agent: Any, budget: rlplug.Budget) -> None:
+        self._agent, self._budget = agent, budget
+        alpha = getattr(agent.config, "alpha", None)
+        forgets = alpha is not None and alpha.kind == "visits" and alpha.fraction < 1
+        self._half_life = math.ceil(alpha.fraction * budget.total) if forgets else sys.maxsize
+
+    def reserve(self, wanted: int) -> int:
+        """How many steps the next chunk may take."""
+        until_halving = self._half_life - self._budget.spent % self._half_life
+        self._agent.reserve(steps := min(wanted, self._budget.until_due, until_halving))
+        return steps
+
+    def spend(self, steps: int) -> None:
+        if not (self._budget.spent + steps) % self._half_life:
+            visits = self._agent.alpha_visits
+            visits -= visits // 2
+        self._budget.spend(steps)
+
+
 def run_on_model(agent: Any, world: World, table: Table, budget: rlplug.Budget) -> None:
     with budget.paused(), budget.interruptible():
         kernel = compiled(_model_loop, agent.algorithm(), table, agent.memory, world, 0)
-    chunk = 1000
+    chunks, chunk = Chunks(agent, budget), 1000
     while budget.remaining:
-        steps, started = min(chunk, budget.until_due), perf_counter()
-        agent.reserve(steps)
+        steps, started = chunks.reserve(chunk), perf_counter()
         kernel(table, agent.memory, world, steps)
         if steps == chunk:
             chunk = max(1, int(chunk * min(8, CHUNK_SECONDS / (perf_counter() - started + 1e-9))))
-        budget.spend(steps)
+        chunks.spend(steps)
 
 
 def run_on_env(agent: Any, position: rlplug.Ints, table: Table, budget: rlplug.Budget) -> None:
@@ -138,11 +161,10 @@ def run_on_env(agent: Any, position: rlplug.Ints, table: Table, budget: rlplug.B
 
     if not env.running:
         agent.forget_episode()
-    s, a = env.observation, int(position[ACTION])
+    chunks, s, a = Chunks(agent, budget), env.observation, int(position[ACTION])
     while budget.remaining:
         # Telling the budget less often than every step is worth a tenth of the speed.
-        steps, taken, deadline = min(budget.until_due, 64), 0, perf_counter() + CHUNK_SECONDS
-        agent.reserve(steps)
+        steps, taken, deadline = chunks.reserve(64), 0, perf_counter() + CHUNK_SECONDS
         memory = agent.memory
         while taken < steps and (not taken or perf_counter() < deadline):
             if not env.running:
@@ -155,7 +177,7 @@ def run_on_env(agent: Any, position: rlplug.Ints, table: Table, budget: rlplug.B
                 note_mask(s2)
             s, a, taken = s2, kernel(table, memory, s, a, r, s2, terminated, truncated), taken + 1
         position[ACTION] = a
-        budget.spend(taken)
+        chunks.spend(taken)
 
 
 def compiled(driver: Callable[[Learn], Any], learn: Learn, *arguments: Any) -> Any:

@@ -1,6 +1,5 @@
 """What all tabular learners share: options, the table, the choice of engine, and saving."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -35,6 +34,7 @@ class Learner(rlplug.Agent):
     saved: ClassVar[tuple[str, ...]] = (
         "q",
         "visits",
+        "state_visits",
         "clock",
         "bits",
         "world_bits",
@@ -46,7 +46,7 @@ class Learner(rlplug.Agent):
 
     class Config(EngineOptions):
         alpha: Alpha = rlplug.Schedule("visits:0.6")
-        """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
+        """The step size: a number, visits:POWER[:FRACTION], linear:START:END or geometric:…."""
         initial_value: float = 0.0
         """What every entry of the table starts at."""
 
@@ -57,6 +57,8 @@ class Learner(rlplug.Agent):
                 raise ValueError("it must be at most 1")
             if info.field_name == "alpha" and not schedule.largest:
                 raise ValueError("it must be above 0")
+            if info.field_name == "epsilon" and schedule.kind == "visits" and schedule.fraction < 1:
+                raise ValueError("only alpha can forget visits")
             return schedule
 
     def algorithm(self) -> Learn:
@@ -72,6 +74,11 @@ class Learner(rlplug.Agent):
         """Drop what `memory` holds of an episode that a resumed run cannot go on with."""
 
     @property
+    def alpha_visits(self) -> rlplug.Ints:
+        """The counts that the step size goes by."""
+        return self.visits
+
+    @property
     def width(self) -> int:
         return int(self.task.action_space.n)
 
@@ -80,6 +87,7 @@ class Learner(rlplug.Agent):
         rows, n_actions = int(task.observation_space.n), int(task.action_space.n)
         self.q = np.full((rows, self.width), getattr(self.config, "initial_value", 0.0))
         self.visits = np.zeros(self.q.shape, np.int64)
+        self.state_visits = np.zeros(rows, np.int64)
         self.clock = np.zeros(1, np.int64)
         self.bits, self.world_bits = (
             self.rng.integers(2**63, size=1, dtype=np.uint64) for _ in range(2)
@@ -128,6 +136,7 @@ class Learner(rlplug.Agent):
         return Table(
             q=self.q.reshape(-1),
             visits=self.visits.reshape(-1),
+            state_visits=self.state_visits,
             width=self.width,
             legal=self.legal,
             n_legal=self.n_legal,
@@ -213,17 +222,18 @@ class Controller(Learner):
 class OnPolicyController(Controller):
     """It learns the value of the policy that explores, so exploration has to fade.
 
-    The values then keep moving, and a step size that falls with the visits could not follow them.
+    The values then keep moving, so the step size forgets old visits. An action that is seldom tried
+    then gets a large one, and is not judged by how it fared while exploration was still high.
     """
 
     length_factor = 4
 
     class Config(Controller.Config):
-        alpha: Alpha = rlplug.Schedule("linear:0.05:0")
-        """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
+        alpha: Alpha = rlplug.Schedule("visits:0.8:0.02")
+        """The step size: a number, visits:POWER[:FRACTION], linear:START:END or geometric:…."""
         epsilon: Epsilon = rlplug.Schedule("geometric:1:0.002:0.6")
         """The chance of a random action: a number, or a schedule as for alpha."""
 
     @classmethod
     def hurried_alpha(cls, steps_per_cell: float) -> float | None:
-        return min(2.75 / math.sqrt(steps_per_cell), 0.4) if steps_per_cell < 3000 else None
+        return None

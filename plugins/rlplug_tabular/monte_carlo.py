@@ -80,18 +80,11 @@ class MonteCarlo(Learner):
 class MCControl(MonteCarlo, OnPolicyController):
     """Q(s, a) moves toward the return that followed. Sutton & Barto, section 5.4."""
 
-    length_factor = 24
+    length_factor = 12
 
     class Config(VisitOptions, OnPolicyController.Config):
-        alpha: Alpha = rlplug.Schedule("visits:0.5")
-        """The step size. Whole returns are noisy, so it has to fall with the visits."""
         epsilon: Epsilon = rlplug.Schedule("geometric:0.8:0.002")
         """The chance of a random action: a number, or a schedule as for alpha."""
-
-    @classmethod
-    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
-        """Returns need no time to spread through the table."""
-        return None
 
 
 class MCPrediction(MonteCarlo, Predictor):

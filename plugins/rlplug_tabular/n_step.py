@@ -7,7 +7,7 @@ from pydantic import Field
 
 import rlplug
 from rlplug_tabular.engines import Learn
-from rlplug_tabular.learner import Alpha, Learner, OnPolicyController
+from rlplug_tabular.learner import Learner, OnPolicyController
 from rlplug_tabular.prediction import Predictor
 from rlplug_tabular.table import Table, cell_of, choose, inlined, move_toward
 
@@ -57,11 +57,7 @@ class NStep(Learner):
 class NStepSarsa(NStep, OnPolicyController):
     """Q(s, a) moves toward n rewards, then γⁿ Q(sₙ, aₙ). Sutton & Barto, section 7.2."""
 
-    length_factor = 8
-
     class Config(OnPolicyController.Config):
-        alpha: Alpha = rlplug.Schedule("linear:0.03:0")
-        """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
         n: Annotated[int, rlplug.Search(1, 32, log=True)] = Field(3, ge=1, le=MAX_N)
         """The rewards that a target sums before it bootstraps."""
 

@@ -21,7 +21,7 @@ class Predictor(Learner):
 
     class Config(PolicyOptions, Learner.Config):
         alpha: Alpha = rlplug.Schedule("visits:0.7")
-        """The step size: a number, visits:POWER, linear:START:END[:FRACTION] or geometric:…."""
+        """The step size: a number, visits:POWER[:FRACTION], linear:START:END or geometric:…."""
 
     @property
     def width(self) -> int:

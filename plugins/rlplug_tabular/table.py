@@ -24,9 +24,7 @@ def inlined(function: F) -> F:
 
 
 class Rate(NamedTuple):
-    """A `Schedule` in steps: (start + slope·t) · exp(growth·t) · visits^−power, for t up to
-    `until`.
-    """
+    """A `Schedule` in steps t ≤ until: (start + slope·t) · exp(growth·t) · visits^−power."""
 
     start: float
     slope: float
@@ -47,6 +45,8 @@ class Table(NamedTuple):
 
     q: rlplug.Floats
     visits: rlplug.Ints
+    state_visits: rlplug.Ints
+    """Counted only for an ε that goes by visits."""
     width: int
     legal: rlplug.Ints
     """Each observation's legal actions, then padding."""
@@ -95,9 +95,16 @@ def cell_of(t: Table, s: int, a: int) -> int:
 
 
 @inlined
+def count_visit(t: Table, cell: int) -> None:
+    t.visits[cell] += 1
+    if t.epsilon.power:
+        t.state_visits[cell // t.width] += 1
+
+
+@inlined
 def step_size(t: Table, cell: int) -> float:
     """Count a visit to `cell`, and give α for it."""
-    t.visits[cell] += 1
+    count_visit(t, cell)
     return rate_now(t.alpha, t.clock[0], t.visits[cell])
 
 
@@ -108,10 +115,7 @@ def move_toward(t: Table, cell: int, target: float) -> None:
 
 @inlined
 def exploration(t: Table, s: int) -> float:
-    visits = 1
-    if t.epsilon.power:
-        for a in range(t.width):
-            visits += t.visits[s * t.width + a]
+    visits = 1 + t.state_visits[s] if t.epsilon.power else 1
     return rate_now(t.epsilon, t.clock[0], visits)
 
 

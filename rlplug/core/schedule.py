@@ -5,17 +5,20 @@ from typing import Any, Self
 
 from pydantic_core import core_schema
 
-_FORMS = "a number, visits:POWER, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]"
+_FORMS = (
+    "a number, visits:POWER[:FRACTION], linear:START:END[:FRACTION] or"
+    " geometric:START:END[:FRACTION]"
+)
+_NUMBERS = {"constant": (1,), "visits": (1, 2), "linear": (2, 3), "geometric": (2, 3)}
 
 
 class Schedule:
-    """`0.1` is constant. `visits:0.6` is n^−0.6 at the n-th visit.
+    """`0.1` is constant. `visits:0.6` is n^−0.6 at the n-th visit, and `visits:0.8:0.02` also
+    halves n after every 2% of the budget, so that it can follow a moving target.
 
     `linear:1:0.1:0.5` goes from 1 to 0.1 over the first half of the budget and stays there;
     `geometric` does so by a constant factor. The fraction is 1 unless given.
     """
-
-    KINDS = ("constant", "visits", "linear", "geometric")
 
     def __init__(self, description: "float | str | Schedule") -> None:
         self.text = str(description).strip().lower()
@@ -24,14 +27,16 @@ class Schedule:
             numbers = [float(word) for word in words]
         except ValueError:
             numbers = []
-        counts = (2, 3) if kind in self.KINDS[2:] else (1,)
-        if kind not in self.KINDS or len(numbers) not in counts:
+        if len(numbers) not in _NUMBERS.get(kind, ()):
             raise ValueError(f"it must be {_FORMS}")
         if not all(0 <= number < math.inf for number in numbers):
             raise ValueError("its numbers must be finite and at least 0")
         self.kind = kind
-        self.power = numbers[0] if kind == "visits" else 0.0
-        self.start = 1.0 if kind == "visits" else numbers[0]
+        if kind == "visits":
+            self.power, numbers = numbers[0], [1.0, 1.0, *numbers[1:]]
+        else:
+            self.power = 0.0
+        self.start = numbers[0]
         self.end = numbers[1] if len(numbers) > 1 else self.start
         self.fraction = numbers[2] if len(numbers) > 2 else 1.0
         if not 0 < self.fraction <= 1:

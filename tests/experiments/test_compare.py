@@ -123,11 +123,10 @@ def test_a_signal_leaves_no_orphans_and_the_same_command_goes_on(number):
     )
     assert not list(Path("out").glob("runs/*/*/*/result.json"))
     if number == signal.SIGINT:
-        resumed = cli_json(line)["results"][0]["runs"][0]
-        assert resumed["resumed_exactly"]
-        assert (
-            resumed["fingerprint"] == rlplug.train("q-learning", "Taxi-v4", steps="50M").fingerprint
-        )
+        # The other run may not have begun.
+        resumed = next(r for r in cli_json(line)["results"][0]["runs"] if r["resumed_exactly"])
+        unbroken = rlplug.train("q-learning", "Taxi-v4", steps="50M", seed=resumed["seed"])
+        assert resumed["fingerprint"] == unbroken.fingerprint
 
 
 def test_python_objects_are_compared_too():

@@ -15,7 +15,7 @@ planners = pytest.mark.parametrize(
 
 
 @planners
-@pytest.mark.parametrize(("seed", "gamma"), enumerate([0.0, 0.5, 0.9, 0.95, 0.99]))
+@pytest.mark.parametrize(("seed", "gamma"), list(enumerate([0.0, 0.5, 0.9, 0.95, 0.99])))
 def test_planners_agree_with_quantecon(plan, seed, gamma):
     p, r = random_model(seed, states=25, actions=4)
     r[::3, 0] = -np.inf

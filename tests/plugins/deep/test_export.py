@@ -26,7 +26,7 @@ def test_the_export_acts_on_raw_observations_as_the_run_does(agent, layers):
         "squares": False,
         "hold": 1,
         "n_envs": 1,
-        "n_steps": 16,
+        "n_steps": 16 if "gae_lambda" in options else 1,
         "deterministic": True,
         "n_delta": 1,
         "temper": False,

@@ -65,9 +65,9 @@ def test_the_defaults_reach_their_return(agent, env, least):
 @pytest.mark.parametrize(("baseline", "limit"), [(0.574, 0.0124), (1.2, 0.1159)])
 def test_a_frozen_critic_leads_to_one_round_of_improvement(baseline, limit):
     gap, _ = median(
-        "actor-physicist", "swimmer", "gap", seeds=1, settings=FROZEN | {"baseline": baseline}
+        "actor-physicist", "swimmer", "gap", seeds=3, settings=FROZEN | {"baseline": baseline}
     )
-    assert gap == pytest.approx(limit, abs=0.0125)
+    assert gap == pytest.approx(limit, abs=0.005)
 
 
 def test_feedback_beats_the_best_fixed_gain_in_the_abc_flow():

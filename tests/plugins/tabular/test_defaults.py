@@ -62,7 +62,7 @@ def test_the_defaults_suit_problems_that_they_were_not_tuned_on(agent):
     p, r = random_model(11, states=30, actions=4)
     assert trained(agent, rlplug.FiniteModel.from_arrays(p, 1000 * r), gamma=0.95)[0].gap < 0.02
     windy, _ = trained(agent, "gridworld", env_settings={"layout": "windy", "slip": 0.1})
-    assert windy.gap < (0.01 if agent in OFF_POLICY else 0.1)
+    assert windy.gap < 0.01
 
 
 @pytest.mark.parametrize("agent", PREDICTORS + FITTED)

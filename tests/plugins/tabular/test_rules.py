@@ -61,7 +61,7 @@ def test_ties_are_broken_at_random(agent, offer_model):
         agent,
         env,
         steps=4000,
-        settings={"epsilon": 0, **({"planning_steps": 0} if agent == "dyna-q" else {})},
+        settings={"epsilon": 0, "alpha": 0.5, **({"planning_steps": 0} if agent == "dyna-q" else {})},
     )
     counts = run.agent.visits[0] if offer_model else list(Counter(sent).values())
     np.testing.assert_allclose(counts, [1000] * 4, atol=120)
@@ -214,3 +214,26 @@ def test_kernels_follow_the_schedules(schedule):
     )
     rates = np.array([rlplug.Schedule(schedule).at(step / 10, step + 1) for step in range(10)])
     assert run.agent.q[0, 0] == pytest.approx(1 - np.prod(1 - rates))
+
+
+@both_engines
+def test_a_schedule_that_forgets_halves_the_visits(offer_model):
+    _, run = trained(
+        "td-prediction",
+        tabled([[[(1, 0, 1, False)]]], offer_model=offer_model),
+        steps=8,
+        settings={"alpha": "visits:1:0.5"},
+        gamma=0.5,
+    )
+    # Each step closes the share α(1 − γ) of the distance to the value 2.
+    visits = np.array([1, 2, 3, 4, 3, 4, 5, 6])
+    assert first_value(run) == pytest.approx(2 * (1 - np.prod(1 - 0.5 / visits)))
+
+
+@pytest.mark.parametrize("agent", ["sarsa", "double-q-learning"])
+def test_exploration_by_visits_counts_all_visits_to_the_state(agent):
+    bandit = tabled([[[(1, 0, 1, True)], [(1, 0, 0, True)]]])
+    settings = {"alpha": 0.5, "epsilon": "visits:0.5"}
+    _, run = trained(agent, bandit, steps=40_000, settings=settings)
+    # Half of the random actions are the worse one, and Σ n^−0.5 is about 2√N.
+    assert run.agent.visits[0, 1] == pytest.approx(200, abs=45)
