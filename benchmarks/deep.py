@@ -45,10 +45,8 @@ def measure():
         ours = train(
             f"{line} --set normalize=false --set normalize_reward=false --eval-every 0 --episodes 1"
         )
-        bare, fast = (
-            script(sys.executable, "sb3_train.py", "stable_baselines3", agent),
-            script(peer("sbx"), "sb3_train.py", "sbx", agent),
-        )
+        bare = script(sys.executable, "sb3_train.py", "stable_baselines3", agent)
+        fast = script(peer("sbx"), "sb3_train.py", "sbx", agent)
         report(
             f"{agent} at the same settings / bare SB3",
             ours["train_seconds"],

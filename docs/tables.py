@@ -25,10 +25,8 @@ def cell(row, column):
 
 
 def page_with_table(kind):
-    columns, rows = (
-        COLUMNS[kind],
-        [row for row in rlplug.list(kind)[kind] if row["source"] == "rlplug"],
-    )
+    columns = COLUMNS[kind]
+    rows = [row for row in rlplug.list(kind)[kind] if row["source"] == "rlplug"]
     lines = [
         [name.capitalize() for name in columns],
         ["---"] * len(columns),

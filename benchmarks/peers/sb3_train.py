@@ -27,10 +27,10 @@ if name == "ddpg":
         "MlpPolicy", make_vec_env("Pendulum-v1"), learning_starts=1000, action_noise=noise, **shared
     )
 else:
-    model, steps = (
-        library.PPO("MlpPolicy", make_vec_env("Pendulum-v1", 8), n_steps=128, n_epochs=6, **shared),
-        65_536,
+    model = library.PPO(
+        "MlpPolicy", make_vec_env("Pendulum-v1", 8), n_steps=128, n_epochs=6, **shared
     )
+    steps = 65_536
 seconds = {}
 for call, length in {"first": 1024, "warm": steps}.items():
     started = perf_counter()

@@ -113,11 +113,9 @@ def read_table(text: str, name: str) -> rlplug.FiniteModel:
     rows = _Rows(text, name)
     states: dict[str, int] = {}
     actions: dict[str, int] = {}
-    state, action, following = (
-        rows.labels(0, states),
-        rows.labels(1, actions),
-        rows.labels(2, states),
-    )
+    state = rows.labels(0, states)
+    action = rows.labels(1, actions)
+    following = rows.labels(2, states)
     mark = decimal_mark([*rows.texts[3], *rows.texts[4]], text.count(";") > 4 * len(state))
     probability = rows.numbers(3, mark, np.ones(len(state), bool))
     if (wrong := (probability < 0) | (probability > 1 + 1e-9)).any():

@@ -55,9 +55,7 @@ def _is_title(line: str, map_row: str) -> bool:
 
 
 def _cells(rows: list[str]) -> list[str]:
-    """Drop what separates the cells, as in a spreadsheet's file; or read spaces between walls as
-    floor.
-    """
+    """Drop a spreadsheet's separators; or read spaces between walls as floor."""
     if not any(_SEPARATORS.search(row) for row in rows):
         return rows
     parts = [_SEPARATORS.split(row) for row in rows]

@@ -24,18 +24,14 @@ _LEFT_OUT = (
 
 
 def export_zip(agent: Any, path: Path) -> str:
-    """Normalisation and the actions' scale become part of the weights, so they cannot
-    be forgotten.
-    """
+    """Normalisation and the actions' scale go into the weights, so they cannot be forgotten."""
     if not isinstance(agent.policy_class(), str):
         raise rlplug.InputError(
             "this network is rlplug's own, and plain SB3 could not load it. Use rlplug.load."
         )
-    inputs, outputs, algorithm = (
-        agent.inputs,
-        agent.outputs,
-        getattr(agent, "exported_as", agent.algorithm),
-    )
+    inputs = agent.inputs
+    outputs = agent.outputs
+    algorithm = getattr(agent, "exported_as", agent.algorithm)
     env: gymnasium.Env[Any, Any] = gymnasium.Env()
     env.observation_space = inputs.original if inputs.only_flattened else inputs.space
     env.action_space = outputs.original if outputs.only_scaled else outputs.space

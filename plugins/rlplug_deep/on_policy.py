@@ -167,10 +167,8 @@ class RecurrentPPO(PPO):
 
         def act(observations: Any) -> Any:
             nonlocal memory
-            count, (layers, _, width) = (
-                rlplug.batch_size(observations),
-                network.lstm_hidden_state_shape,
-            )
+            count = rlplug.batch_size(observations)
+            layers, _, width = network.lstm_hidden_state_shape
             memory = memory or (torch.zeros(layers, count, width, device=self.model.device),) * 2
             with self.evaluating():
                 starts = torch.zeros(count, device=self.model.device)
@@ -222,6 +220,5 @@ class ARS(SB3Agent):
         return {"zero_policy": not self.config.net_arch} | super().arguments()
 
     def run_model(self, budget: rlplug.Budget) -> None:
-        # ARS draws its perturbations before it tells its callback, so it can be saved only between
-        # calls.
+        # ARS draws perturbations before it tells its callback, so only whole calls can be saved.
         self.model.learn(1, log_interval=None, reset_num_timesteps=False)

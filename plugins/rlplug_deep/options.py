@@ -80,9 +80,7 @@ class OnPolicyOptions(DeepOptions):
     log_std_init: float = Field(-0.7, ge=-10, le=3)
     """The log of the first spread of continuous actions, where their range is −1 to 1."""
     network: Literal["dense", "lattice"] = "dense"
-    """`lattice` convolves a periodic lattice, with a logit for each block; net_arch gives its
-    channels.
-    """
+    """`lattice` convolves a periodic lattice, with net_arch channels and a logit per block."""
     deterministic: bool | None = None
     """Whether the final policy takes the likeliest action.
 

@@ -16,9 +16,7 @@ MAX_KEPT_STEPS = 2_000_000
 
 
 class FittedPredictor(rlplug.Agent):
-    """A subclass says how to `learn_from_samples`, and which update a `sweep` over the
-    model makes.
-    """
+    """A subclass says how to `learn_from_samples`, and how to `sweep` over the model."""
 
     saved = ("function",)
     uses_masks = True
@@ -29,9 +27,7 @@ class FittedPredictor(rlplug.Agent):
         function: Literal["linear", "network"] = "linear"
         """By default linear if there are features or few observations, and else a network."""
         one_hot: bool = False
-        """A linear function ignores the environment's features, and has a weight for each
-        observation.
-        """
+        """A linear function gets a weight for each observation, whatever features there are."""
         net_arch: tuple[Width, ...] = Field((32, 32), max_length=12)
         """The width of each hidden layer of a network."""
         alpha: Annotated[
@@ -44,9 +40,7 @@ class FittedPredictor(rlplug.Agent):
         n_envs: int = Field(16, ge=1, le=16_384)
         """Copies of the environment that step together."""
         sweeps: bool = False
-        """Sample nothing: a step is one expected update of all states of the model, equally
-        weighted.
-        """
+        """Sample nothing: a step is the expected update of all the model's states alike."""
 
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:

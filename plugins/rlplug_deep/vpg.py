@@ -96,8 +96,7 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
             if self.ent_coef:
                 gain = gain + self.ent_coef * distribution.entropy()
             if isinstance(self.action_space, spaces.Box):
-                # Past a bound all actions are clipped alike, and no gradient would bring the mean
-                # back.
+                # Past a bound all actions are clipped alike, so nothing else pulls the mean back.
                 gain = gain - (distribution.mode().abs() - 1).relu().square().sum(dim=1)
             (-gain.sum() / len(actions)).backward()
         self._step(self.lr_schedule(self._current_progress_remaining))
@@ -186,11 +185,9 @@ class ActorPhysicist(VPG):
         return super().defaults(task, given) | {"train_gamma": task.gamma}
 
     def potential(self) -> Potential:
-        critic, space, baseline = (
-            self.task.get(rlplug.Critic),
-            self.task.action_space,
-            self.config.baseline,
-        )
+        critic = self.task.get(rlplug.Critic)
+        space = self.task.action_space
+        baseline = self.config.baseline
         assert critic is not None
         if baseline is not None:
             fits = space.shape is not None and np.size(baseline) in (1, np.prod(space.shape))

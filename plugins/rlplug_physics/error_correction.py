@@ -74,10 +74,8 @@ class Cells(rlplug.Dynamics):
         _, first, field = np.unique(states[:, FIELD], return_index=True, return_inverse=True)
         cell, pushes = states[:, CELL].astype(int), np.zeros((len(first), CELLS))
         pushes[field, cell] = np.reshape(actions, len(states))
-        coarse, fine = (
-            corrected(solver.first_order(states[first, COARSE]), pushes),
-            solver.second_order(states[first, FINE]),
-        )
+        coarse = corrected(solver.first_order(states[first, COARSE]), pushes)
+        fine = solver.second_order(states[first, FINE])
         rewards = -PRICE * np.abs(coarse - solver.coarsened(fine, CELLS))[field, cell]
         following = np.concatenate([coarse, fine, states[first, CELL:]], axis=1)[field]
         following[:, CELL] = cell

@@ -12,10 +12,8 @@ VISCOSITY, STEP = 0.005, 0.0125
 def random_fields(count: int, cells: int, rng: np.random.Generator) -> rlplug.Floats:
     """Three sine modes, with amplitudes that fall as 1/k, scaled to peak at 1."""
     k, x = np.arange(1, 4)[:, None], (np.arange(cells) + 0.5) / cells
-    amplitudes, phases = (
-        rng.standard_normal((count, 3, 1)) / k,
-        rng.uniform(0, 2 * np.pi, (count, 3, 1)),
-    )
+    amplitudes = rng.standard_normal((count, 3, 1)) / k
+    phases = rng.uniform(0, 2 * np.pi, (count, 3, 1))
     fields = (amplitudes * np.sin(2 * np.pi * k * x + phases)).sum(axis=1)
     return np.asarray(fields / np.abs(fields).max(axis=1, keepdims=True))
 
@@ -30,9 +28,7 @@ def first_order(fields: rlplug.Array) -> rlplug.Floats:
 
 
 def second_order(fields: rlplug.Array) -> rlplug.Floats:
-    """The same time by MUSCL with monotonised central slopes and Heun's method, in as many steps as
-    are stable.
-    """
+    """The same time by MUSCL (monotonised central slopes), in stable steps of Heun's method."""
     cells = fields.shape[1]
     substeps = math.ceil(STEP * (cells + 2 * VISCOSITY * cells**2))
     for _ in range(substeps):

@@ -78,10 +78,8 @@ class Tracers(rlplug.Dynamics):
     def step(
         self, states: rlplug.Array, actions: Any, rng: np.random.Generator
     ) -> tuple[rlplug.Array, rlplug.Floats, rlplug.Bools]:
-        control, steps = (
-            np.clip(np.reshape(actions, len(states)).astype(float), -1, 1),
-            states[:, 2] + 1,
-        )
+        control = np.clip(np.reshape(actions, len(states)).astype(float), -1, 1)
+        steps = states[:, 2] + 1
         places = flow.drift(states[:, :2], control) + flow.NOISE * rng.standard_normal(
             (len(states), 2)
         )

@@ -13,9 +13,7 @@ EXIT, MAX_STEPS, EFFORT = 0.9, 40, 0.1
 
 @cache
 def stream_functions(nodes: int = NODES) -> rlplug.Floats:
-    """ψ₀ of the inflow and ψ₁ of the cross-flow, indexed [part, x, y]. Both solve Laplace's
-    equation.
-    """
+    """The harmonic ψ₀ of the inflow and ψ₁ of the cross-flow, indexed [part, x, y]."""
     from scipy.fft import dstn, idstn
 
     line, psi = np.linspace(0, 1, nodes), np.zeros((2, nodes, nodes))

@@ -9,9 +9,7 @@ import rlplug
 
 
 def update(lattices: rlplug.Array, updates: int, chance_up: rlplug.Floats, seed: int) -> None:
-    """In each lattice, `updates` times: set a random site up with `chance_up[its up
-    neighbours]`.
-    """
+    """In each lattice, `updates` times: set a random site up with `chance_up[up neighbours]`."""
     side = lattices.shape[1]
     bits = np.uint64(seed)
     for lattice in lattices:
@@ -24,10 +22,8 @@ def update(lattices: rlplug.Array, updates: int, chance_up: rlplug.Floats, seed:
             row = int(draw)
             draw = (draw - row) * side
             column = int(draw)
-            below, right = (
-                (row + 1 if row + 1 < side else 0),
-                (column + 1 if column + 1 < side else 0),
-            )
+            below = row + 1 if row + 1 < side else 0
+            right = column + 1 if column + 1 < side else 0
             up = (
                 lattice[row - 1, column]
                 + lattice[below, column]

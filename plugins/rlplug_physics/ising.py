@@ -43,10 +43,8 @@ class Ising(rlplug.DynamicsEnv):
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         self.config = config = self.Config.checked(options, "ising")
         dynamics = Reversal(config.size, config.temperature)
-        observations, actions = (
-            spaces.MultiBinary([config.size] * 2),
-            spaces.Discrete(dynamics.across**2),
-        )
+        observations = spaces.MultiBinary([config.size] * 2)
+        actions = spaces.Discrete(dynamics.across**2)
         super().__init__(dynamics, observations, actions, 1.0, render_mode)
 
     def rlplug_capability(self, kind: type) -> Any:
@@ -65,10 +63,8 @@ class Ising(rlplug.DynamicsEnv):
     def picture(self) -> rlplug.Array:
         if self.last_step is None:
             return lattice.lattice_picture(self.state)
-        block, (row, column) = (
-            self.dynamics.block,
-            divmod(int(self.last_step[0]), self.dynamics.across),
-        )
+        block = self.dynamics.block
+        row, column = divmod(int(self.last_step[0]), self.dynamics.across)
         return lattice.lattice_picture(self.state, (row * block, column * block, block))
 
 

@@ -29,10 +29,8 @@ class IsingGame(rlplug.ModelEnv):
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         config = self.Config.checked(options, "ising-game")
-        model, space = (
-            _model(config.size, config.temperature),
-            spaces.MultiBinary([config.size] * 2),
-        )
+        model = _model(config.size, config.temperature)
+        space = spaces.MultiBinary([config.size] * 2)
         super().__init__(model, 1.0, render_mode, observation_space=space, max_episode_steps=5000)
 
     def rlplug_capability(self, kind: type) -> Any:

@@ -32,9 +32,7 @@ def up_neighbours(lattices: rlplug.Array) -> rlplug.Array:
 def one_update(
     codes: rlplug.Ints, size: int, temperature: float
 ) -> tuple[rlplug.Ints, rlplug.Floats]:
-    """For each state, where one update may lead and how likely: each site flipped, then
-    no change.
-    """
+    """Where one update may lead from each state, and how likely: each flip, then none."""
     lattices = lattices_of(codes, size)
     chances = chance_up(temperature)
     neighbours = up_neighbours(lattices)

@@ -77,10 +77,8 @@ def advance(
     Without a generator there is no forcing.
     """
     modes, steps = fields.shape[1], round(INTERVAL / step)
-    k, points = (
-        np.arange(1, modes + 1),
-        2 ** math.ceil(math.log2(3 * modes + 1)) if modes > MODES else 3 * modes + 3,
-    )
+    k = np.arange(1, modes + 1)
+    points = 2 ** math.ceil(math.log2(3 * modes + 1)) if modes > MODES else 3 * modes + 3
     half = np.exp(-viscosity * k**2 * step / 2) + 0j
     whole, derivative, spectrum = half * half, -0.5j * k * step, np.zeros(fields.shape)
 

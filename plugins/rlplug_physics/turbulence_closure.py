@@ -31,10 +31,8 @@ class TurbulenceClosure(rlplug.DynamicsEnv):
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         self.Config.checked(options, "turbulence-closure")
-        observations, actions = (
-            spaces.Box(-LOG_RANGE, LOG_RANGE, (MODES,)),
-            spaces.Box(0.0, MAX_VISCOSITY, (3,)),
-        )
+        observations = spaces.Box(-LOG_RANGE, LOG_RANGE, (MODES,))
+        actions = spaces.Box(0.0, MAX_VISCOSITY, (3,))
         super().__init__(CoarseFlows(), observations, actions, 0.8, render_mode)
 
     def rlplug_capability(self, kind: type) -> Any:
@@ -45,10 +43,8 @@ class TurbulenceClosure(rlplug.DynamicsEnv):
         return offers[kind]() if kind in offers else super().rlplug_capability(kind)
 
     def picture(self) -> rlplug.Array:
-        flow, k = (
-            spectral.to_grid(self.state[None, :MODES], 240)[0],
-            np.log(np.arange(1, MODES + 1)) / np.log(MODES),
-        )
+        flow = spectral.to_grid(self.state[None, :MODES], 240)[0]
+        k = np.log(np.arange(1, MODES + 1)) / np.log(MODES)
         spectra = [
             ("reference", "#9aa3b2", REFERENCE),
             ("running mean", "#2f6fde", self.state[MODES:].real),

@@ -23,10 +23,8 @@ class Falling(gymnasium.ActionWrapper[Any, Any, Any]):
     def __init__(self) -> None:
         super().__init__(gymnasium.make("CartPole-v1").unwrapped)
         self.set_wrapper_attr("force_mag", 0.0)
-        self.action_space, self.metadata = (
-            spaces.Discrete(1),
-            {"gamma": 1.0, "max_episode_steps": 1000},
-        )
+        self.action_space = spaces.Discrete(1)
+        self.metadata = {"gamma": 1.0, "max_episode_steps": 1000}
 
     def action(self, action: int) -> int:
         return action
@@ -35,17 +33,13 @@ class Falling(gymnasium.ActionWrapper[Any, Any, Any]):
 def reproduce(study: rlplug.Study) -> None:
     task = study.task(Falling)
     training, test = _episodes(task, 0), _episodes(task, 1)
-    lengths, starts = (
-        np.array([len(episode) - 1 for episode in test]),
-        torch.stack([episode[0] for episode in test]),
-    )
+    lengths = np.array([len(episode) - 1 for episode in test])
+    starts = torch.stack([episode[0] for episode in test])
     study.expect("mean steps until failure", lengths.mean(), 40.7, SIMULATOR, within=1.2)
     study.expect("their spread", lengths.std(), 12.5, SIMULATOR, within=1.5)
     bars, growth = study.figure.subplots(1, 2)
-    truth, rows = (
-        torch.stack([episode[:TRACKED] for episode in test if len(episode) >= TRACKED]),
-        {},
-    )
+    truth = torch.stack([episode[:TRACKED] for episode in test if len(episode) >= TRACKED])
+    rows = {}
     for name, (history, unrolled) in {
         "AR1": (1, 1),
         "unrolled AR1": (1, 10),
@@ -159,11 +153,9 @@ class Simulator:
 
     @torch.no_grad()
     def steps_until_failure(self, starts: torch.Tensor) -> rlplug.Array:
-        recent, live, steps = (
-            starts[:, None].expand(-1, self.history, 4),
-            np.arange(len(starts)),
-            np.zeros(len(starts)),
-        )
+        recent = starts[:, None].expand(-1, self.history, 4)
+        live = np.arange(len(starts))
+        steps = np.zeros(len(starts))
         while len(live) and steps.max() < LONGEST:
             steps[live] += 1
             upright = ((recent := self.advance(recent))[:, -1].abs() <= LIMITS).all(dim=1)

@@ -15,10 +15,8 @@ def network(*sizes: int) -> nn.Sequential:
 
 def fit(net: nn.Module, loss: Callable[[], torch.Tensor], updates: int, rate: float) -> float:
     """Adam, with a rate that falls to 0. Gives the seconds that it took."""
-    optimizer, threads = (
-        torch.optim.Adam(net.parameters(), rate, fused=True),
-        torch.get_num_threads(),
-    )
+    optimizer = torch.optim.Adam(net.parameters(), rate, fused=True)
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
     started = perf_counter()
     try:

@@ -74,10 +74,8 @@ def _predict(study: rlplug.Study, env: str, n: int) -> tuple[float, dict[str, li
     model = study.task(env, states=n).get(rlplug.FiniteModel)
     assert model is not None
     policy = np.zeros(n, int)
-    system, exact = (
-        np.eye(n) - rlplug.markov_chain(model, policy)[0].toarray(),
-        rlplug.policy_values(model, policy, 1.0),
-    )
+    system = np.eye(n) - rlplug.markov_chain(model, policy)[0].toarray()
+    exact = rlplug.policy_values(model, policy, 1.0)
     singular = np.linalg.svd(system, compute_uv=False)
     steps = {
         "TD": 1.0 if env == "chain" else _best_step(singular),
@@ -108,10 +106,8 @@ def _solve_path(
     system, known = np.eye(2 * n) - np.kron(np.eye(n, k=-1), matrix), np.tile(push, n)
     known[:2] += matrix @ start
     exact, singular = np.linalg.solve(system, known), np.linalg.svd(system, compute_uv=False)
-    updates, errors = (
-        {"one-sided": system, "gradient": _best_step(singular**2) * system.T @ system},
-        {},
-    )
+    updates = {"one-sided": system, "gradient": _best_step(singular**2) * system.T @ system}
+    errors = {}
     for name, update in updates.items():
         history = [-exact]
         while not _fallen(history):

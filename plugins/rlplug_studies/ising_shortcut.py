@@ -18,10 +18,8 @@ def reproduce(study: rlplug.Study) -> None:
     for (size, temperature), expected in ERRORS.items():
         model = study.task("ising-game", size=size, temperature=temperature).get(rlplug.FiniteModel)
         assert model is not None
-        exact, ups = (
-            rlplug.policy_values(model, np.zeros(model.n_states, int), 1.0),
-            model.observations.sum(axis=(1, 2)),
-        )
+        exact = rlplug.policy_values(model, np.zeros(model.n_states, int), 1.0)
+        ups = model.observations.sum(axis=(1, 2))
         m, game = 2 * ups / size**2 - 1, f"{size}×{size} at T = {temperature:g}"
         guesses = {
             "0": 0 * m,

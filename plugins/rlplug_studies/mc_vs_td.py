@@ -98,15 +98,12 @@ def _best_design(study: rlplug.Study, axes: Any) -> None:
         for repeat, design, _ in product(range(REPEATS), range(3), range(VISITORS))
     ]
     outcomes = np.array(list(product(range(VISITORS + 1), repeat=3)))
-    # MC ranks the designs by their sales. TD ranks them by their clicks, since they share the
-    # checkout.
+    # MC ranks the designs by their sales. TD ranks them by their clicks: the checkout is shared.
     cases = {"MC": (PURCHASE_RATE, 0.542), "TD": (1.0, 0.707)}
     for name, values in _estimates(study, episodes).items():
         chances = binom.pmf(outcomes, VISITORS, np.array(CLICK_RATES) * cases[name][0]).prod(axis=1)
-        exact, share = (
-            chances @ _picks_last(outcomes),
-            _picks_last(values.reshape(-1, 4)[:, :3]).mean(),
-        )
+        exact = chances @ _picks_last(outcomes)
+        share = _picks_last(values.reshape(-1, 4)[:, :3]).mean()
         study.expect(
             f"{name} picks the best design, exactly",
             exact,

@@ -101,9 +101,7 @@ class Constant(rlplug.Agent):
             )
 
     def _try(self, candidate: Any, steps: int) -> tuple[float, int]:
-        """The mean discounted return of about `steps` steps' worth of episodes, and the steps
-        taken.
-        """
+        """The mean discounted return over about `steps` steps, and the steps taken."""
         task, returns, taken = self.task, [], 0
         size = int(np.clip(steps // task.horizon, 1, 4096 if task.get(rlplug.Dynamics) else 8))
         batch = task.make_batch(size, self.round_seed)
@@ -114,11 +112,9 @@ class Constant(rlplug.Agent):
                     self._actions(candidate, len(live)), live
                 )
                 total[live] += weight * rewards
-                taken, weight, live = (
-                    taken + len(live),
-                    weight * task.gamma,
-                    live[~(terminated | truncated)],
-                )
+                taken = taken + len(live)
+                weight = weight * task.gamma
+                live = live[~(terminated | truncated)]
             returns.append(total)
             batch.restart(np.arange(size))
         batch.close()

@@ -77,10 +77,8 @@ def _model_loop(learn: Learn) -> Callable[..., None]:
         state, a, elapsed = w.position[STATE], w.position[ACTION], w.position[ELAPSED]
         for _ in range(steps):
             if a < 0:
-                state, elapsed = (
-                    w.starts[draw_row(w.starts_cumulative, 0, len(w.starts), w.bits)],
-                    0,
-                )
+                state = w.starts[draw_row(w.starts_cumulative, 0, len(w.starts), w.bits)]
+                elapsed = 0
                 a = choose(t, w.observation[state])
             pair = state * w.n_actions + a
             row = draw_row(w.cumulative, w.offsets[pair], w.offsets[pair + 1], w.bits)
@@ -188,8 +186,7 @@ def compiled(driver: Callable[[Learn], Any], learn: Learn, *arguments: Any) -> A
 @cache
 def _compile(driver: Callable[[Learn], Any], learn: Learn, types: tuple[Any, ...]) -> Any:
     function = driver(learn)
-    # numba notices edits only to a kernel's own file, so the name says which sources it was built
-    # from.
+    # numba notices edits only to a kernel's own file, so the name holds a hash of all sources.
     function.__qualname__ = f"{learn.__name__}{driver.__name__}_{_sources_digest()}"
     try:
         kernel = numba.njit(cache=learn.__module__.startswith("rlplug_tabular."), **KERNEL_OPTIONS)(

@@ -46,9 +46,7 @@ def monte_carlo(
 
 @inlined
 def _update(t: Table, e: Episode, cell: int) -> None:
-    """Move toward the mean of the returns, so that their order within the episode does
-    not matter.
-    """
+    """Move toward the mean of the episode's returns, so that their order does not matter."""
     if e.times[cell]:
         kept = 1.0
         for _ in range(e.times[cell]):

@@ -111,18 +111,8 @@ class Agent:
 
 def _is_fixture(value: Any) -> bool:
     """What an agent works with, rather than what it learns."""
-    given = (
-        Task,
-        options.Config,
-        gymnasium.Env,
-        gymnasium.Space,
-        Batch,
-        Codec,
-        FiniteModel,
-        Critic,
-        Optimum,
-        Dynamics,
-        Path,
-    )
-    device = type(value).__name__ in ("device", "dtype", "Logger")
-    return isinstance(value, given) or device or isinstance(value, FunctionType | MethodType | type)
+    task = (Task, options.Config, gymnasium.Env, gymnasium.Space, Batch, Codec, Path)
+    capabilities = (FiniteModel, Critic, Optimum, Dynamics)
+    if isinstance(value, (*task, *capabilities, FunctionType, MethodType, type)):
+        return True
+    return type(value).__name__ in ("device", "dtype", "Logger")

@@ -44,9 +44,7 @@ class Batch(ABC):
         """Step the copies `rows`, or all. Gives their rewards, terminations and truncations."""
 
     def imagine(self, actions: Any) -> tuple[Any, Bools] | None:
-        """Observations and terminations of a step that is drawn but not taken, if that
-        can be done.
-        """
+        """Observations and terminations of a step that is drawn but not taken, if possible."""
         return None
 
     @abstractmethod

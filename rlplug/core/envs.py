@@ -101,11 +101,9 @@ class ModelDynamics(Dynamics):
     ) -> tuple[Array, Floats, Bools]:
         model = self.model
         pairs = states * model.n_actions + self.actions.encode_batch(actions)
-        low, high, draws = (
-            model.offsets[pairs],
-            model.offsets[pairs + 1] - 1,
-            rng.random(len(pairs)),
-        )
+        low = model.offsets[pairs]
+        high = model.offsets[pairs + 1] - 1
+        draws = rng.random(len(pairs))
         for _ in range(self._halvings):
             middle = (low + high) // 2
             below = draws < model.cumulative[middle]

@@ -38,10 +38,8 @@ class Cell:
 
 def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]:
     """Paths in the experiment are relative to `directory`. Nothing is written."""
-    first, count = (
-        parse_count(experiment.first_seed, "seed"),
-        parse_count(experiment.seeds, "seeds", 1),
-    )
+    first = parse_count(experiment.first_seed, "seed")
+    count = parse_count(experiment.seeds, "seeds", 1)
     if (total := count * len(experiment.agents) * len(experiment.envs)) > MAX_RUNS:
         raise InputError(f"that would be {total:,} runs, and the limit is {MAX_RUNS:,}.")
     cells, runs = list[Cell](), out.absolute() / "runs"

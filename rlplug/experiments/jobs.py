@@ -103,9 +103,7 @@ def identity(spec: Spec, objects: str) -> str:
 
 
 def pack(thing: Any) -> bytes:
-    """Users' files are no modules that another process could import, so their classes
-    travel whole.
-    """
+    """Another process could not import users' files, so their classes travel whole."""
     for name, module in list(sys.modules.items()):
         if name.startswith(FILE_MODULE_PREFIX):
             cloudpickle.register_pickle_by_value(module)

@@ -58,10 +58,8 @@ class Worker:
                 message = json.loads(line)
             except ValueError:
                 continue
-            error, self._unshared = (
-                message.get("error", error),
-                message.get("modules", self._unshared),
-            )
+            error = message.get("error", error)
+            self._unshared = message.get("modules", self._unshared)
             if "progress" in message:
                 progress(message["progress"])
             if "warning" in message:

@@ -41,9 +41,7 @@ def interval(scores: Sequence[float]) -> tuple[float, float]:
 
 
 def chance_of_beating(merits: Sequence[float], others: Sequence[float]) -> tuple[float, float]:
-    """The chance that a run of one beats a run of the other, ties counting half; and
-    its p-value.
-    """
+    """The chance that a run of one beats a run of the other (a tie is half), and its p-value."""
     # Solves of equally good policies differ in their last digits.
     ours, theirs = ([float(f"{merit:.9g}") for merit in side] for side in (merits, others))
     if len({*ours, *theirs}) == 1:

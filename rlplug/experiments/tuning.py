@@ -209,9 +209,7 @@ class Study:
 
 
 def loss_of(result: Mapping[str, Any]) -> float:
-    """The error of a predictor's values; else the shortfall from the optimum; else minus the
-    return.
-    """
+    """A predictor's error; else the shortfall from the optimum; else minus the return."""
     if result["value_rmse"] is not None:
         return float(result["value_rmse"])
     if result["optimum"] is not None and result["value"] is not None:

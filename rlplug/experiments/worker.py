@@ -24,18 +24,9 @@ from rlplug.registry.discovery import ambient_plugins
 
 FORKS = sys.platform == "linux"
 _SHAREABLE = {
-    *(
-        "charset_normalizer",
-        "filelock",
-        "gymnasium",
-        "numba",
-        "numpy",
-        "pydantic",
-        "rlplug",
-        "sb3_contrib",
-    ),
-    *("rlplug_classic", "rlplug_deep", "rlplug_physics", "rlplug_tabular", "rlplug_trackers"),
-    *("scipy", "stable_baselines3", "tensorboard", "torch"),
+    *("charset_normalizer", "filelock", "gymnasium", "numba", "numpy", "pydantic", "scipy"),
+    *("rlplug", "rlplug_classic", "rlplug_deep", "rlplug_physics", "rlplug_tabular"),
+    *("rlplug_trackers", "sb3_contrib", "stable_baselines3", "tensorboard", "torch"),
 }
 """Packages that start no thread and keep no state of a run, so that a fork may inherit them."""
 

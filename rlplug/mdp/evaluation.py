@@ -108,9 +108,7 @@ def _widest_front(chain: Sparse) -> int:
 
 
 def markov_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Sparse, Floats, Bools]:
-    """Under `policy`: where an episode goes on, each state's expected reward, and where
-    it may end.
-    """
+    """Under `policy`: where an episode goes on, its expected rewards, and where it may end."""
     weights = np.asarray(policy)
     if weights.shape == (model.n_states,):
         weights = weights[:, None] == np.arange(model.n_actions)

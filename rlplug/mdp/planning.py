@@ -70,9 +70,7 @@ def value_iteration(model: FiniteModel, gamma: float, tolerance: float = TOLERAN
 
 
 def _settled(previous: Floats, values: Floats, gamma: float, tolerance: float) -> bool:
-    """At γ = 1 there is no bound on the error, and a multiple of the last change takes
-    its place.
-    """
+    """At γ = 1 the error has no bound, and a multiple of the last change stands for one."""
     change, scale = np.abs(values - previous).max(), np.abs(values).max()
     error = change * (gamma / (1 - gamma) if gamma < 1 else 100.0)
     return bool(error <= tolerance * scale or change <= 1e-15 * scale or change < 1e-200)

@@ -64,9 +64,7 @@ class EnvSource:
         ]
 
     def checked(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """The options to build it with: all of them if it has a `Config`, else those
-        that are set.
-        """
+        """The options to build with: all if it has a `Config`, else those that are set."""
         settings = {**self.entry.options, **settings}
         if self.config:
             return self.config.checked(settings, self.name).model_dump()

@@ -33,11 +33,9 @@ def _arguments(entry: EnvEntry, sources: Sources) -> dict[str, Any]:
 
     elif isinstance(target, str) and target in gymnasium.registry:
         spec = gymnasium.registry[target]
-        creator, limit, options = (
-            spec.entry_point,
-            limit or spec.max_episode_steps,
-            spec.kwargs | options,
-        )
+        creator = spec.entry_point
+        limit = limit or spec.max_episode_steps
+        options = spec.kwargs | options
     return {
         "entry_point": creator,
         "vector_entry_point": entry.vector_target,

@@ -51,10 +51,8 @@ def _episode(run: Run, seed: int, limit: int, rewards: list[float]) -> Iterator[
             f"{run.spec.env} does not render: its metadata['render_modes'] has neither rgb_array"
             " nor ansi."
         )
-    env, act = (
-        SingleEnv(run.task, seed, Clock("the episode"), mode),
-        run.policy(np.random.default_rng(seed + 1)),
-    )
+    env = SingleEnv(run.task, seed, Clock("the episode"), mode)
+    act = run.policy(np.random.default_rng(seed + 1))
     try:
         env.reset()
         yield _frame(env, run.spec.env)

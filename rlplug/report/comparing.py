@@ -129,10 +129,8 @@ def _with_settings(
         [*(row["name"] for row in find_env(registry, one.env).options()), "max_episode_steps"]
         for one in experiment.envs
     ]
-    agents, envs = (
-        _handed_out(settings, experiment.agents, of_agents),
-        _handed_out(env_settings, experiment.envs, of_envs),
-    )
+    agents = _handed_out(settings, experiment.agents, of_agents)
+    envs = _handed_out(env_settings, experiment.envs, of_envs)
     return experiment.model_copy(update={"agents": agents, "envs": envs})
 
 

@@ -18,9 +18,7 @@ DRAWS = 50
 
 
 def picture_of(run: Run) -> PolicyPicture | None:
-    """The environment's own picture or, for a predictor on any model, estimates against
-    the truth.
-    """
+    """The environment's own picture; else a predictor's estimates against the truth."""
     if picture := run.task.get(PolicyPicture):
         return picture
     predicts = hasattr(run.agent, "values") and run.task.get(FiniteModel) is not None

@@ -46,9 +46,7 @@ class Study:
         within: float = 0.0,
         bound: str | None = None,
     ) -> None:
-        """`measured` must be `within` this of `expected` or, with a `bound`, "below" or
-        "above" it.
-        """
+        """`measured` must be `within` this of `expected`, or by `bound` "below" or "above" it."""
         if bound not in (None, "below", "above"):
             raise ValueError(f"bound must be 'below' or 'above', not {bound!r}")
         measured, expected = float(measured), float(expected)

@@ -22,10 +22,8 @@ def refer_to(thing: Any, registry: Registry) -> str:
         if Path(text).suffix.lower() in registry.loaders:
             return str(Path(text).expanduser().absolute())
         return anchored(text, Path.cwd())
-    module, name = (
-        sys.modules.get(getattr(thing, "__module__", "")),
-        getattr(thing, "__qualname__", ""),
-    )
+    module = sys.modules.get(getattr(thing, "__module__", ""))
+    name = getattr(thing, "__qualname__", "")
     importable = module and module.__spec__ and module.__name__ != "__main__"
     if module and importable and getattr(module, name, None) is thing:
         registry.sources.allow_module(module.__name__)

@@ -23,30 +23,9 @@ SCORES = (
     "length",
     "truncated",
 )
-KEYS = (
-    *(
-        "agent",
-        "env",
-        "seed",
-        "gamma",
-        "run",
-        "steps",
-        "train_seconds",
-        *SCORES,
-        "exact",
-        "at_horizon",
-    ),
-    *(
-        "episodes",
-        "horizon",
-        "horizon_is_cap",
-        "engine",
-        "planned_steps",
-        "fingerprint",
-        "resumed_exactly",
-        "baselines",
-    ),
-)
+_WHAT_RAN = ("agent", "env", "seed", "gamma", "run", "steps", "planned_steps", "train_seconds")
+_HOW_SCORED = ("exact", "at_horizon", "episodes", "horizon", "horizon_is_cap")
+KEYS = (*_WHAT_RAN, *SCORES, *_HOW_SCORED, "engine", "fingerprint", "resumed_exactly", "baselines")
 """The keys of a run's result. Any others come from the metrics hook."""
 
 

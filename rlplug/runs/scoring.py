@@ -106,9 +106,7 @@ class Scorer:
         return self._at_horizon(played)
 
     def _sampled_on_model(self, model: FiniteModel, count: int, seed: int) -> Scores:
-        """The sum of regrets has far less variance than the return, and is 0 for an
-        optimal policy.
-        """
+        """The sum of regrets varies far less than the return, and is 0 for the best policy."""
 
         def batches(group: int) -> Batch:
             return model_batch(

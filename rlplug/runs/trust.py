@@ -102,8 +102,7 @@ class StoredSources(Sources):
                 log.warning("%s has changed since the run was trained with it.", named[0])
             return contents[(same or named)[0]], (same or named)[0]
         if file is None:
-            # A file that an installed plugin or a trusted one names, and that training did not
-            # load.
+            # Named by an installed or trusted plugin, but not loaded in training.
             raise self._refusal(str(path), f"--plugin {path}")
         content, copy = self._read_copy(file), self._folder.inputs / file.stored
         if not (self._trusted or _file_mark(path, content).exists()):

@@ -138,10 +138,8 @@ class Exam:
             [[(1.0, 1 - state, 5.0 * (action == state), state == 1)] for action in range(3)]
             for state in (0, 1)
         ]
-        model, log = (
-            FiniteModel.from_table(table, mask=[[False, True, True], [True, False, True]]),
-            Log(),
-        )
+        model = FiniteModel.from_table(table, mask=[[False, True, True], [True, False, True]])
+        log = Log()
         self._train(lambda: PuzzleEnv(model, self._form, 0.9, 20, log), SHORT)
         if log.masked:
             raise Failed(
@@ -171,10 +169,8 @@ class Exam:
 
     def save_restore(self) -> None:
         run = self.trained[0]
-        fresh, checkpoint = (
-            plan(replace(self._request, env=self._brief_env(Log())), run.folder),
-            run.folder.read_checkpoint(run.spec),
-        )
+        fresh = plan(replace(self._request, env=self._brief_env(Log())), run.folder)
+        checkpoint = run.folder.read_checkpoint(run.spec)
         assert checkpoint is not None
         restore_agent(fresh, checkpoint)
         before, after = (self._behaviour(one) for one in (run, fresh))
@@ -255,9 +251,7 @@ class Exam:
             )
 
     def _masters(self, env: Any, solved: Callable[[Run], bool]) -> bool:
-        """A budget that one puzzle needed is kept: some bugs show only once the agent
-        has learned.
-        """
+        """A budget that one puzzle needed is kept: some bugs show only after learning."""
         for rung, steps in enumerate(self._budgets):
             run = self._train(env, steps)
             if solved(run):

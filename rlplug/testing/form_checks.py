@@ -1,6 +1,4 @@
-"""Checks that an environment's other forms are the same problem: batched, and saved and
-restored.
-"""
+"""Checks that an environment is the same problem when batched, or saved and restored."""
 
 import copy
 import json

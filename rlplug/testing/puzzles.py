@@ -136,15 +136,11 @@ class PuzzleEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self.log.actions.append(number := float(np.ravel(action)[0]))
         if self.form.continuous:
-            legal, choice = (
-                np.shape(action) == (1,) and abs(number) <= 1 + 1e-6,
-                int(self.np_random.random() < (number + 1) / 2),
-            )
+            legal = np.shape(action) == (1,) and abs(number) <= 1 + 1e-6
+            choice = int(self.np_random.random() < (number + 1) / 2)
         else:
-            legal, choice = (
-                number - self.first_action in range(self.model.n_actions),
-                int(number) - self.first_action,
-            )
+            legal = number - self.first_action in range(self.model.n_actions)
+            choice = int(number) - self.first_action
         if not legal:
             self.log.illegal.append(action)
             choice = min(max(choice, 0), self.model.n_actions - 1)
@@ -174,10 +170,8 @@ class FarTarget(gymnasium.Env[Any, Any]):
 
     def __init__(self, form: Form, log: Log) -> None:
         self.form, self.log = form, log
-        self.observation_space, self.action_space = (
-            form.observation_space(2),
-            spaces.Box(10.0, 20.0, (1,)),
-        )
+        self.observation_space = form.observation_space(2)
+        self.action_space = spaces.Box(10.0, 20.0, (1,))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

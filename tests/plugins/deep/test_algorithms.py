@@ -135,10 +135,8 @@ def test_vpg_finds_the_best_stochastic_policy_of_the_short_corridor():
 
 
 class Regulator(gymnasium.Env):
-    observation_space, action_space = (
-        spaces.Box(-np.inf, np.inf, (1,), np.float64),
-        spaces.Box(-1.0, 1.0, (1,)),
-    )
+    observation_space = spaces.Box(-np.inf, np.inf, (1,), np.float64)
+    action_space = spaces.Box(-1.0, 1.0, (1,))
     metadata = {"gamma": 0.9, "max_episode_steps": 3}  # noqa: RUF012
 
     def reset(self, *, seed=None, options=None):

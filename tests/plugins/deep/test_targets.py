@@ -15,10 +15,8 @@ def median(agent, env, key, seeds=5, **options):
         rlplug.train(agent, env, seed=seed, eval_every=0, **options)
         for seed in range(100, 100 + seeds)
     ]
-    scores, seconds = (
-        [result[key] for result in results],
-        statistics.median(r.train_seconds for r in results),
-    )
+    scores = [result[key] for result in results]
+    seconds = statistics.median(r.train_seconds for r in results)
     print(
         f"\n{agent} {env} {options or ''}: {key} {statistics.median(scores):.4g}, of",
         *(f"{s:.4g}" for s in scores),

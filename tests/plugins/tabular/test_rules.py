@@ -61,7 +61,11 @@ def test_ties_are_broken_at_random(agent, offer_model):
         agent,
         env,
         steps=4000,
-        settings={"epsilon": 0, "alpha": 0.5, **({"planning_steps": 0} if agent == "dyna-q" else {})},
+        settings={
+            "epsilon": 0,
+            "alpha": 0.5,
+            **({"planning_steps": 0} if agent == "dyna-q" else {}),
+        },
     )
     counts = run.agent.visits[0] if offer_model else list(Counter(sent).values())
     np.testing.assert_allclose(counts, [1000] * 4, atol=120)
