@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # Its parts load on first use, so workers do not start with scipy.stats.
 
 CONFIDENCE = 0.95
 RESAMPLES = 4000
@@ -14,7 +14,7 @@ ENOUGH_SEEDS = 5
 
 
 def interquartile_mean(scores: Sequence[float]) -> float:
-    return float(stats.trim_mean(scores, 0.25))
+    return float(scipy.stats.trim_mean(scores, 0.25))
 
 
 def interval(scores: Sequence[float]) -> tuple[float, float]:
@@ -26,14 +26,14 @@ def interval(scores: Sequence[float]) -> tuple[float, float]:
     count = len(scores)
     if min(scores) == max(scores):
         return scores[0], scores[0]
-    reach = math.sqrt(count / (count - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)
-    bootstrap: Any = stats.bootstrap
+    reach = math.sqrt(count / (count - 1)) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)
+    bootstrap: Any = scipy.stats.bootstrap
     found = bootstrap(
         (np.sort(scores),),
-        lambda sample, axis: stats.trim_mean(sample, 0.25, axis=axis),
+        lambda sample, axis: scipy.stats.trim_mean(sample, 0.25, axis=axis),
         n_resamples=RESAMPLES,
         batch=max(1, 2_000_000 // count),
-        confidence_level=min(1 - 2 * float(stats.norm.sf(reach)), 1 - 1e-9),
+        confidence_level=min(1 - 2 * float(scipy.stats.norm.sf(reach)), 1 - 1e-9),
         method="percentile",
         rng=np.random.default_rng(0),
     ).confidence_interval
@@ -46,5 +46,5 @@ def chance_of_beating(merits: Sequence[float], others: Sequence[float]) -> tuple
     ours, theirs = ([float(f"{merit:.9g}") for merit in side] for side in (merits, others))
     if len({*ours, *theirs}) == 1:
         return 0.5, 1.0
-    test = stats.mannwhitneyu(ours, theirs)
+    test = scipy.stats.mannwhitneyu(ours, theirs)
     return float(test.statistic) / (len(ours) * len(theirs)), float(test.pvalue)

@@ -4,6 +4,7 @@ It reads jobs from stdin and writes JSON lines to stdout. On Linux it forks for 
 imports are paid for once, and yet no run can affect another. Elsewhere it serves one job.
 """
 
+import gc
 import importlib
 import json
 import logging
@@ -65,14 +66,22 @@ def main() -> None:
         if not FORKS:
             reporter.send(status=_execute(path, job, requests.fileno(), reporter), last=True)
             os._exit(0)
-        with warnings.catch_warnings(action="ignore"):
-            for name in modules:
-                with suppress(Exception):
-                    importlib.import_module(name)
+        _preload(modules)
         if not (child := os.fork()):
             os._exit(_execute(path, job, requests.fileno(), reporter))
         reporter.send(status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     os._exit(0)
+
+
+def _preload(modules: list[str]) -> None:
+    # Collecting what lives for good slows the imports, and makes each fork copy its pages.
+    gc.disable()
+    with warnings.catch_warnings(action="ignore"):
+        for name in modules:
+            with suppress(Exception):
+                importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
 
 
 def _execute(path: list[str], pickled: bytes, lifeline: int, reporter: Reporter) -> int:
