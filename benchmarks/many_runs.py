@@ -27,18 +27,16 @@ def measure():
         at_most=1.1,
     )
 
-    deep = ["train", "ppo", "Acrobot-v1", "--steps", "60k"]
+    for steps in ("60k", "300k"):
+        name = f"runs of {steps} steps: the speed-up of --jobs 2 / that of two bare processes"
+        report(name, *speed_ups(steps), "times", at_least=0.9)
+
+
+def speed_ups(steps):
+    deep = ["train", "ppo", "Acrobot-v1", "--steps", steps]
     alone, started = timed(*RLPLUG, *deep)[0], perf_counter()
     for process in [start(*RLPLUG, *deep, "--seed", seed) for seed in (0, 1)]:
         finish(process)
     bare = 2 * alone / (perf_counter() - started)
-    one, two = (
-        compare(f"ppo --env Acrobot-v1 --steps 60k --seeds 4 --jobs {jobs}") for jobs in (1, 2)
-    )
-    report(
-        "the speed-up of --jobs 2 / that of two bare processes",
-        one / two,
-        bare,
-        "times",
-        at_least=0.9,
-    )
+    one, two = (compare(f"ppo --env Acrobot-v1 --steps {steps} --seeds 4 --jobs {n}") for n in "12")
+    return one / two, bare

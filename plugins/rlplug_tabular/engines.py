@@ -113,8 +113,9 @@ class Chunks:
     def __init__(self, agent: Any, budget: rlplug.Budget) -> None:
         self._agent, self._budget = agent, budget
         alpha = getattr(agent.config, "alpha", None)
-        forgets = alpha is not None and alpha.kind == "visits" and alpha.fraction < 1
-        self._half_life = math.ceil(alpha.fraction * budget.total) if forgets else sys.maxsize
+        self._half_life = sys.maxsize
+        if alpha is not None and alpha.kind == "visits" and alpha.fraction < 1:
+            self._half_life = math.ceil(alpha.fraction * budget.total)
 
     def reserve(self, wanted: int) -> int:
         """How many steps the next chunk may take."""
