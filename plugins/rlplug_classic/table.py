@@ -131,6 +131,8 @@ def read_table(text: str, name: str) -> rlplug.FiniteModel:
     if (wrong := np.abs(totals - 1) > 1e-6).any():
         row = wrong.argmax()
         hint = " Write thirds as 1/3." if abs(totals[row] - 1) < 0.011 else ""
+        hint += _other_spelling(list(states), state[row])
+        hint += _other_spelling(list(actions), action[row])
         raise rows.fault(
             wrong,
             f"the probabilities of state {list(states)[state[row]]}, action"
@@ -150,10 +152,7 @@ def _check_twins(
 ) -> None:
     """A slip of the shift key would otherwise make a new state, which silently ends the episode."""
     first: dict[str, int] = {}
-    twins = [
-        (first.setdefault(re.sub(r"^(\d+)[.,]0+$", r"\1", label.casefold()), n), n)
-        for n, label in enumerate(labels)
-    ]
+    twins = [(first.setdefault(_folded(label), n), n) for n, label in enumerate(labels)]
     twins = [(one, other) for one, other in twins if one != other]
     offered = np.zeros((len(labels), action.max() + 1), bool)
     offered[state, action] = True
@@ -164,6 +163,18 @@ def _check_twins(
                 f"the states {labels[other]!r} and {labels[one]!r} differ only in letter case or a"
                 " decimal zero. Spell them alike, or rename one.",
             )
+
+
+def _other_spelling(labels: list[str], index: int) -> str:
+    label = labels[index]
+    for other in labels:
+        if other != label and _folded(other) == _folded(label):
+            return f" If {other!r} is {label!r}, spell them alike."
+    return ""
+
+
+def _folded(label: str) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", label.casefold())
 
 
 def _normal(label: str) -> str:

@@ -76,6 +76,8 @@ def test_a_table_reads_the_same_however_it_was_saved(how):
         ("âgée,recharger", ",recharger", "line 9: the state is missing"),
         ("0.8,2", "0.8,1 1/2", "line 2: the reward '1 1/2'"),
         (ROWS, "1,go,2.0,1,1\n2,go,3.0,1,10", "line 2: .* a decimal zero"),
+        (ROWS, "A,go,a,0.5,1\na,go,b,0.5,1", "line 2: .* If 'a' is 'A', spell them alike"),
+        (ROWS, "a,Go,a,0.5,1\na,go,b,0.5,1", "line 2: .* If 'go' is 'Go', spell them alike"),
         (ROWS, "#1,go,end,,5", "line 2: the probability is missing"),
         (TABLE, "s;a;s';p;r\na;go;b;1;1.500", "decimals or thousands"),
         (",reward", ",reward,ended", "Did you mean terminated"),
