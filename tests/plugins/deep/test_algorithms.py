@@ -151,7 +151,8 @@ class Regulator(gymnasium.Env):
 
 @pytest.mark.parametrize("agent", ["ddpg", slow("td3"), slow("sac"), slow("tqc")])
 def test_an_off_policy_actor_finds_the_linear_regulator(agent):
-    _, run = trained(agent, Regulator, steps=10_000)
+    # TD3 updates its actor half as often.
+    _, run = trained(agent, Regulator, steps=20_000 if agent == "td3" else 10_000)
     assert [run.predict([x])[0] for x in (-0.8, 0.5)] == pytest.approx(
         [0.588403 * 0.8, -0.588403 * 0.5], abs=0.07
     )
