@@ -3,12 +3,11 @@
 import sb3_contrib
 
 import rlplug
-from rlplug_deep import OffPolicy
+from rlplug_deep import SAC
 
 
-class CrossQ(OffPolicy):
+class CrossQ(SAC):
     algorithm = sb3_contrib.CrossQ
-    acts = "continuous"
 
 
 @rlplug.hookimpl

@@ -38,6 +38,8 @@ def to_json(tree: Any, store: Callable[[Any], Any] | None = None) -> Any:
             }
         if isinstance(value, float) and not math.isfinite(value):
             return {"$float": str(value)}
+        if isinstance(value, complex):
+            return {"$complex": convert([value.real, value.imag])}
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, Tensor):
@@ -59,7 +61,7 @@ def to_json(tree: Any, store: Callable[[Any], Any] | None = None) -> Any:
 def from_json(tree: Any, fetch: Callable[[str], Any] | None = None) -> Any:
     def numbers(values: Any, dtype: str) -> Any:
         # A name with a size, such as U999999999, could ask for any amount of memory.
-        if dtype.rstrip("0123456789") not in ("bool", "int", "uint", "float", "str"):
+        if dtype.rstrip("0123456789") not in ("bool", "int", "uint", "float", "complex", "str"):
             raise ValueError(f"{dtype} is not a type of number")
         return np.array(values, dtype)
 
@@ -67,6 +69,7 @@ def from_json(tree: Any, fetch: Callable[[str], Any] | None = None) -> Any:
         "$numbers": lambda parts: numbers(*parts),
         "$number": lambda parts: numbers(*parts)[()],
         "$float": float,
+        "$complex": lambda parts: complex(*parts),
         "$tensor": Tensor,
         "$tuple": tuple,
         "$set": set,

@@ -1,6 +1,5 @@
 """Commands that launch many runs: compare and tune."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -69,11 +68,9 @@ def _tuned(result: Mapping[str, Any]) -> str:
     states = [trial["state"] for trial in result["trials"]]
     tally = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states))
     best = table([(name, value) for name, value in result["best"]["settings"].items()], "  ")
-    use = printable(
-        shlex.join(
-            ["rlplug", "train", result["agent"], result["env"], "--config", result["config"]]
-        )
-    )
+    chance = next(p["probability"] for p in result["comparisons"] if p["agent"] == "tuned")
+    advice = "The defaults did better. To try these settings anyway:\n" if chance < 0.5 else ""
+    use = advice + printable(result["command"])
     return (
         f"{len(states)} trials ({tally}). The best:\n{best}\n\nOn fresh seeds,"
         f" {_standings(result)}\n\n{use}"

@@ -97,8 +97,9 @@ def shared_progress(title: str) -> Iterator[Callable[[float, str], None]]:
 
 
 def _headline(scores: Mapping[str, Any]) -> str:
-    if scores["value_rmse"] is not None:
-        return f"error {scores['value_rmse']:.3g}"
+    for key in ("value_rmse", "return_rmse"):
+        if scores[key] is not None:
+            return f"error {scores[key]:.3g}"
     if scores["gap"] is not None:
         return f"gap {percent(scores['gap'])}"
     name = "value" if scores["return"] is None else "return"

@@ -53,6 +53,11 @@ def run_summary(result: Mapping[str, Any]) -> str:
     rows.append(("optimum", number(result["optimum"])))
     if result["optimum"] is not None:
         rows.append(("gap", percent(result["gap"], result["gap_se"])))
+    if result["return_rmse"] is not None:
+        rows.append(("estimate", f"{number(result['estimate'])}  (what it predicts for the value)"))
+        rows.append(
+            ("return_rmse", f"{number(result['return_rmse'])}  (with the returns' own noise)")
+        )
     further = [name for name in result if name not in KEYS or name == "value_rmse"]
     rows += [(name, number(result[name])) for name in further if result[name] is not None]
     for n, (name, scores) in enumerate(result.get("baselines", {}).items()):
@@ -74,7 +79,7 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
             f"no time limit is stated, so it is {limit}: --env-set max_episode_steps=N changes that"
         )
     if result["resumed_exactly"] is False:
-        yield "the resume was inexact: the environment offers no state, so a new episode began"
+        yield "the resume was inexact: the environment offers no state, or the code was changed"
 
 
 def written(result: Mapping[str, Any]) -> str:

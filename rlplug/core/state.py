@@ -19,7 +19,7 @@ State = dict[str, Any]
 
 def capture(value: Any) -> Any:
     """`value` as a part of a `State`, or TypeError. Arrays are shared, not copied."""
-    if value is None or isinstance(value, bool | int | float | str | Tensor):
+    if value is None or isinstance(value, bool | int | float | complex | str | Tensor):
         return value
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufcU":
         return value

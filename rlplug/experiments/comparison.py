@@ -94,7 +94,7 @@ def metric_of(runs: Sequence[Mapping[str, Any]]) -> str:
     """The best measure that every run has."""
     return next(
         key
-        for key in ("value_rmse", "gap", "return")
+        for key in ("value_rmse", "return_rmse", "gap", "return")
         if key == "return" or (runs and all(r[key] is not None for r in runs))
     )
 
@@ -115,10 +115,11 @@ def _collect(cell: Cell, outcomes: Mapping[Job, Outcome]) -> Row:
     }
 
 
-def _merits(row: Row) -> list[float]:
+def _merits(row: Row, key: str | None = None) -> list[float]:
     """Higher is better. A failed run loses to every finished one."""
-    sign = 1 if row["metric"] == "return" else -1
-    return [sign * run[row["metric"]] for run in row["runs"]] + [-math.inf] * len(row["failed"])
+    key = key or row["metric"]
+    sign = 1 if key in ("return", "value") else -1
+    return [sign * run[key] for run in row["runs"]] + [-math.inf] * len(row["failed"])
 
 
 def _compare(one: Row, other: Row) -> Row:
@@ -146,6 +147,15 @@ def _verdict(rivals: list[Row], pairs: list[Row]) -> Row:
     for row in rivals:
         own = [pair for pair in pairs if pair["agent"] == row["agent"]]
         if all(pair["probability"] > 0.5 and pair["p_value"] < level for pair in own):
+            if better := _higher_in_value(row, rivals, level):
+                return {
+                    "winner": None,
+                    "text": (
+                        f"{row['agent']} has the highest return, but {better['agent']} has a higher"
+                        f" value at γ = {row['runs'][0]['gamma']:g}, which is what agents learn"
+                        " for. For the return, use --gamma 1."
+                    ),
+                }
             return {
                 "winner": row["agent"],
                 "text": f"{row['agent']} is the best, beyond what chance explains.",
@@ -154,3 +164,15 @@ def _verdict(rivals: list[Row], pairs: list[Row]) -> Row:
         "winner": None,
         "text": f"No agent beats all others beyond what chance explains in {seeds} seeds.",
     }
+
+
+def _higher_in_value(best: Row, rivals: list[Row], level: float) -> Row | None:
+    """The return is undiscounted, and so may favour an agent that fails at its real objective."""
+    valued = [row for row in rivals if all(run["value"] is not None for run in row["runs"])]
+    if best["metric"] != "return" or best not in valued:
+        return None
+    for row in valued:
+        probability, p_value = chance_of_beating(_merits(row, "value"), _merits(best, "value"))
+        if probability > 0.5 and p_value < level:
+            return row
+    return None

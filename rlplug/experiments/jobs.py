@@ -78,6 +78,8 @@ class Series:
             found = folder.read_spec()
             if (identity(found, self._state), found.seed) != (self.identity, job.seed):
                 raise InputError(f"{folder.path} holds another run than it should. Move it away.")
+            if folder.read_changes():
+                raise InputError(f"{folder.path} was resumed with other code. Move it away.")
             result = folder.read_result()
             checkpoint = None if result else folder.read_checkpoint(found)
             if (result or {}).get(

@@ -11,6 +11,7 @@ from rlplug.archive import replacing
 from rlplug.core.search import Search
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, RunError
+from rlplug.experiments.command_line import command_line
 from rlplug.experiments.comparison import Cell, summarise
 from rlplug.experiments.execution import Executor, Progress, executor
 from rlplug.experiments.jobs import MAX_RUNS, Series
@@ -103,7 +104,16 @@ def tune(
         folder / "best.toml", tuned.spec.settings, [*request.settings, *space], spec.steps
     )
     files = {"out": str(folder), "config": str(folder / "best.toml")}
+    flags = {
+        "gamma": request.gamma,
+        "env-set": request.env_settings,
+        "bins": request.bins,
+        "plugin": request.plugins,
+        "registry": request.registries,
+        "config": files["config"],
+    }
     return Result(
+        command=command_line(["train", agent, env], flags),
         agent=spec.agent,
         env=spec.env,
         best=best,
@@ -210,8 +220,9 @@ class Study:
 
 def loss_of(result: Mapping[str, Any]) -> float:
     """A predictor's error; else the shortfall from the optimum; else minus the return."""
-    if result["value_rmse"] is not None:
-        return float(result["value_rmse"])
+    for key in ("value_rmse", "return_rmse"):
+        if result[key] is not None:
+            return float(result[key])
     if result["optimum"] is not None and result["value"] is not None:
         return abs(float(result["optimum"] - result["value"])) / (abs(result["optimum"]) or 1.0)
     return -float(result["return"])

@@ -1,13 +1,13 @@
 """From what the user calls an agent to its class, and the agents that fit an environment."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
-from rlplug.core.agent import Agent
+from rlplug.core.agent import Agent, Kind
 from rlplug.core.config import Config
 from rlplug.errors import InputError, near_miss
 from rlplug.registry.manifest import AgentEntry
-from rlplug.registry.matching import Needs, Traits, refusals
+from rlplug.registry.matching import NEEDS, Needs, Traits, refusals
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import is_file_target, split_target
 
@@ -36,6 +36,19 @@ class AgentSource:
             raise InputError(f"{self.name} is not an agent: it must be a subclass of rlplug.Agent.")
         if not issubclass(kind.Config, Config):
             raise InputError(f"the Config of {self.name} must be a subclass of rlplug.Config.")
+        for name, words, allowed in [
+            ("observes", [kind.observes], get_args(Kind)),
+            ("acts", [kind.acts], get_args(Kind)),
+            ("needs", [kind.needs] if isinstance(kind.needs, str) else kind.needs, tuple(NEEDS)),
+        ]:
+            if any(word not in allowed for word in words):
+                raise InputError(
+                    f"{self.name} has {name} = {getattr(kind, name)!r}. The choices are"
+                    f" {', '.join(map(repr, allowed))}."
+                )
+        for name in ("needs", "saved"):
+            if isinstance(word := getattr(kind, name), str):
+                raise InputError(f"{self.name} must give {name} as a tuple: ({word!r},).")
         return kind
 
     def check_fit(self, env: Traits, typed: str) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import chdir
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from rlplug.core.values import as_list
 from rlplug.errors import InputError, RunError, near_miss
+from rlplug.experiments.command_line import command_line
 from rlplug.experiments.comparison import plan_cells, summarise
 from rlplug.experiments.execution import Progress, executor
 from rlplug.experiments.experiment import Experiment, experiment_from, read_experiment
@@ -29,6 +29,7 @@ _RUN_COLUMNS = (
     "value",
     "optimum",
     "value_rmse",
+    "return_rmse",
     "exact",
     "steps",
     "train_seconds",
@@ -85,16 +86,22 @@ def compare(
         )
     folder = Path(out).expanduser() if out else _default_folder(experiment, file)
     cells = plan_cells(experiment, folder, directory)
-    flags = options | {
-        "set": settings,
-        "env-set": env_settings,
-        "plugin": as_list(plugins),
-        "registry": as_list(registries),
-    }
+    flags = (
+        {"env": envs}
+        | options
+        | {
+            "set": settings,
+            "env-set": env_settings,
+            "plugin": as_list(plugins),
+            "registry": as_list(registries),
+        }
+    )
     with executor(folder, jobs, scheduler) as runner:
         outcomes = runner.run({job: cell.series for cell in cells for job in cell.jobs}, progress)
         result = Result(
-            summarise(cells, outcomes), command=_command(agents, envs, flags), out=str(folder)
+            summarise(cells, outcomes),
+            command=command_line(["compare", *agents], flags),
+            out=str(folder),
         )
         result["report"] = str(folder / "report.html")
         try:
@@ -170,23 +177,6 @@ def _default_folder(experiment: Experiment, file: Path | None) -> Path:
     return (
         Path("runs")
         / f"compare-{slug(words)[:50]}-{hashlib.sha256(str(names).encode()).hexdigest()[:6]}"
-    )
-
-
-def _command(agents: list[Any], envs: list[Any], flags: Mapping[str, Any]) -> str | None:
-    """None if the experiment holds Python objects, which no command line could name."""
-    words: list[Any] = ["rlplug", "compare", *agents]
-    for name, given in {"env": envs, **flags}.items():
-        values = (
-            [f"{k}={v}" for k, v in given.items()]
-            if isinstance(given, Mapping)
-            else _listed(() if given is None else given)
-        )
-        words += [word for value in values for word in (f"--{name.replace('_', '-')}", value)]
-    return (
-        shlex.join(map(str, words))
-        if all(isinstance(w, str | int | float | Path) for w in words)
-        else None
     )
 
 

@@ -21,19 +21,35 @@ class Series:
     label: str
     curves: Sequence[Curve]
 
-    def spread(self, key: str) -> tuple[Floats, Floats]:
-        """The steps, and at each the lower quartile, median and upper quartile of `key`."""
+    def spread(self, key: str, final: bool = False) -> tuple[Floats, Floats]:
+        """The steps, and at each the low end, the middle and the high end of `key`.
+
+        The ends are the quartiles of several runs, or a standard error from one. Sampled `final`
+        scores come from other episodes than the rest, so that a line to them would show a jump.
+        """
         lines = [
             np.array(points, float).T
             for curve in self.curves
-            if (points := [(row["steps"], row[key]) for row in curve if row.get(key) is not None])
+            if (points := _points(curve, key, final))
         ]
         if not lines:
             return np.zeros(0), np.zeros((3, 0))
-        steps = max(lines, key=lambda line: line.shape[1])[0]
+        steps, scores, errors = max(lines, key=lambda line: line.shape[1])
+        if len(self.curves) == 1:
+            return steps, np.array([scores - errors, scores, scores + errors])
         return steps, np.quantile(
-            [np.interp(steps, *line) for line in lines], [0.25, 0.5, 0.75], axis=0
+            [np.interp(steps, *line[:2]) for line in lines], [0.25, 0.5, 0.75], axis=0
         )
+
+
+def _points(curve: Curve, key: str, final: bool) -> list[tuple[float, float, float]]:
+    fewest = min((row.get("episodes", 0) for row in curve if not row.get("exact")), default=0)
+    return [
+        (row["steps"], row[key], row.get(f"{key}_se") or 0)
+        for row in curve
+        if row.get(key) is not None
+        and final == (not row.get("exact") and row.get("episodes", 0) > fewest)
+    ]
 
 
 def keys_to_draw(series: Sequence[Series]) -> list[str]:
@@ -42,8 +58,9 @@ def keys_to_draw(series: Sequence[Series]) -> list[str]:
     def always(key: str) -> bool:
         return all(row.get(key) is not None for row in rows)
 
-    if always("value_rmse"):
-        return ["value_rmse"]
+    for key in ("value_rmse", "return_rmse"):
+        if always(key):
+            return [key]
     if any(row.get("gap") is not None for row in rows):
         return ["value", "gap"]
     return ["return" if always("return") else "value"]
@@ -63,6 +80,7 @@ def draw_curves(figure: Any, title: str, series: Sequence[Series]) -> None:
             "value": "value (discounted return)",
             "gap": "gap to the optimum",
             "value_rmse": "error of the values (RMS)",
+            "return_rmse": "error in predicting the returns (RMS)",
         }
         axes.set(xlabel="steps", ylabel=names.get(key, key))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -78,6 +96,8 @@ def draw_curves(figure: Any, title: str, series: Sequence[Series]) -> None:
             handles["optimum"] = axes.axhline(optimum, color="black", ls="--", lw=1, zorder=1)
         axes.grid(alpha=0.25)
         if key == keys[0]:
+            if any(len(one.spread(key, final=True)[0]) for one in series):
+                handles["final score, on more episodes"] = axes.plot([], "D", color="grey", ms=5)[0]
             axes.legend(list(handles.values()), list(handles))
     figure.suptitle(title)
 
@@ -88,6 +108,10 @@ def _draw_series(axes: Any, series: Series, key: str, colour: str) -> Any:
     low, middle, high = np.maximum(spread, floor)
     if len(steps) == 1 and not steps[0]:
         return axes.axhline(middle[0], color=colour, lw=2)  # It took no steps.
-    if len(series.curves) > 1:
-        axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
-    return axes.plot(steps, middle, color=colour, lw=2, marker="o" if len(steps) < 4 else None)[0]
+    axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
+    line = axes.plot(steps, middle, color=colour, lw=2, marker="o" if len(steps) < 4 else None)[0]
+    steps, spread = series.spread(key, final=True)
+    if len(steps):
+        low, middle, high = np.maximum(spread, floor)
+        axes.errorbar(steps, middle, [middle - low, high - middle], fmt="D", color=colour, ms=5)
+    return line

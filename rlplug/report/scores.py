@@ -7,6 +7,7 @@ METRIC_NAMES = {
     "gap": "gap to the optimum",
     "return": "return",
     "value_rmse": "error of the values",
+    "return_rmse": "error in predicting the returns",
 }
 
 

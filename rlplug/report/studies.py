@@ -119,7 +119,7 @@ def study(
     if (entry := registry.studies.get(name)) is None:
         raise InputError(
             f"there is no study {name!r}.{near_miss(name, registry.studies)}\n`rlplug list studies`"
-            " shows them all."
+            " shows them all. For one that a file registers, add --plugin FILE.py."
         )
     folder = Path(out).expanduser() if out else None
     if folder and (

@@ -17,7 +17,8 @@ def export(run: str | Path, output: str | Path, **sources: Any) -> Result:
     loaded = load(run, **sources)
     if (write := getattr(loaded.agent, "export", None)) is None:
         raise InputError(
-            f"{loaded.spec.agent} defines no export. Use it through rlplug.load(run).predict."
+            f"{loaded.spec.agent} defines no export(self, path). Add that, or use it through"
+            " rlplug.load(run).predict."
         )
     target, inputs = Path(output).expanduser().resolve(), [file.path for file in loaded.spec.files]
     if target in [Path(path).resolve() for path in inputs] or target.is_relative_to(

@@ -1,5 +1,6 @@
 """The files of a run. docs/runs.md describes the format."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -13,7 +14,16 @@ from typing import Any
 from rlplug.archive import load_tree, replacing, save_tree
 from rlplug.core.state import State
 from rlplug.errors import InputError
-from rlplug.runs.spec import FORMAT, Spec, read_sealed, read_spec, sealed
+from rlplug.runs.spec import (
+    FORMAT,
+    Change,
+    Changes,
+    InputFile,
+    Spec,
+    read_record,
+    read_sealed,
+    sealed,
+)
 from rlplug.text import read_bytes
 
 
@@ -24,6 +34,7 @@ class RunFolder:
         self.state_file = self.path / "state.npz"
         self.curve_file = self.path / "metrics.jsonl"
         self.result_file = self.path / "result.json"
+        self.changes_file = self.path / "changes.json"
         self.inputs = self.path / "inputs"
 
     @classmethod
@@ -82,8 +93,32 @@ class RunFolder:
 
     def read_spec(self) -> Spec:
         if not self.spec_file.is_file():
-            raise InputError(f"{self.path} is not a run: it has no run.json.")
-        return read_spec(self.spec_file)
+            inner = next(self.path.glob("runs/**/seed-*/run.json"), None)
+            hint = f" It holds runs, such as {inner.parent}." if inner else ""
+            raise InputError(f"{self.path} is not a run: it has no run.json.{hint}")
+        return read_record(Spec, self.spec_file)
+
+    def read_changes(self) -> list[Change]:
+        return read_record(Changes, self.changes_file).changes if self.changes_file.exists() else []
+
+    def current_files(self, spec: Spec) -> dict[Path, InputFile]:
+        """The latest version of each input, by its original path."""
+        files = [*spec.files, *(change.file for change in self.read_changes())]
+        return {Path(file.path): file for file in files}
+
+    def adopt(self, spec: Spec, code: Mapping[Path, bytes], steps: int) -> None:
+        """Keep a copy of each file that differs in `code`, beside the older ones."""
+        changes = self.read_changes()
+        for path, file in self.current_files(spec).items():
+            if path in code and (digest := hashlib.sha256(code[path]).hexdigest()) != file.sha256:
+                stored = f"{len(spec.files) + len(changes) + 1}/{path.name}"
+                (self.inputs / stored).parent.mkdir(exist_ok=True)
+                with replacing(self.inputs / stored) as out:
+                    out.write(code[path])
+                new = file.model_copy(update={"stored": stored, "sha256": digest})
+                changes.append(Change(steps=steps, file=new))
+                with replacing(self.changes_file) as out:
+                    out.write(sealed(Changes(changes=changes).model_dump(mode="json")).encode())
 
     def save_checkpoint(self, spec: Spec, checkpoint: State) -> None:
         curve = self._curve_bytes()

@@ -6,7 +6,7 @@ from typing import Any
 
 from rlplug.archive import from_json
 from rlplug.core.values import as_list, parse_count
-from rlplug.errors import InputError
+from rlplug.errors import InputError, log
 from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import open_problem
@@ -61,6 +61,8 @@ def eval(
     """
     count = None if episodes is None else check_episodes(episodes)
     loaded = load(run, **sources)
+    if not loaded.folder.result_file.exists():
+        log.warning("%s has not finished. `rlplug resume` goes on with it.", loaded.folder.path)
     seed = None if seed is None else parse_count(seed, "seed")
     try:
         return result_of(loaded, Scorer(loaded).score(count or loaded.spec.episodes, seed=seed))

@@ -20,6 +20,8 @@ SCORES = (
     "gap",
     "gap_se",
     "value_rmse",
+    "return_rmse",
+    "estimate",
     "length",
     "truncated",
 )
@@ -55,12 +57,16 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
 
 
 def fingerprint(agent: Agent) -> str:
+    return digest_of(agent.parameters())
+
+
+def digest_of(value: Any) -> str:
     digest = hashlib.sha256()
 
     def absorb(array: Any) -> str:
         digest.update(np.ascontiguousarray(array).view(np.uint8).data if array.size else b"")
         return f"{array.dtype}{array.shape}"
 
-    tree = to_json(capture(agent.parameters()), absorb)
+    tree = to_json(capture(value), absorb)
     digest.update(json.dumps(tree, sort_keys=True).encode())
     return digest.hexdigest()[:16]

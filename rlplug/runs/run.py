@@ -50,11 +50,7 @@ class Run:
         Pass `episode_start` to clear a recurrent policy's memory. A model's masks apply by
         themselves; other masks are passed as `mask`.
         """
-        space = self.task.observation_space
-        try:
-            batch = stack([checker(space)(observation)])
-        except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise InputError(f"{show(observation)} is not in {show(space)}: {error}.") from None
+        batch = self._batch_of([observation])
         masks = None if mask is None else np.array([mask], bool)
         if masks is None and self.task.masked and self.task.mask_table:
             codec, table = self.task.mask_table
@@ -111,12 +107,24 @@ class Run:
         return np.asarray(actions[:, None] == np.arange(codec.size), float)
 
     def values(self, observations: Any) -> Floats:
-        """A predictor's estimates for a batch of the environment's observations."""
+        """A predictor's estimates for a batch or a list of the environment's observations."""
         if (estimate := getattr(self.agent, "values", None)) is None:
             raise InputError(
                 f"{self.spec.agent} is no predictor: it estimates no values of states."
             )
+        if isinstance(observations, list):
+            observations = self._batch_of(observations)
         return np.asarray(self.guarded("values", estimate, self.agent.task.encode(observations)))
+
+    def _batch_of(self, observations: list[Any]) -> Any:
+        space, checked = self.task.observation_space, []
+        check = checker(space)
+        for observation in observations:
+            try:
+                checked.append(check(observation))
+            except (KeyError, IndexError, TypeError, ValueError) as error:
+                raise InputError(f"{show(observation)} is not in {show(space)}: {error}.") from None
+        return stack(checked)
 
     def guarded(self, method: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:

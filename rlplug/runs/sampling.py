@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from rlplug.core.spaces import take
 from rlplug.core.task import Task
 from rlplug.errors import RunError
 from rlplug.mdp.arrays import Floats, Ints
+from rlplug.runs.prediction_error import PredictionError
 from rlplug.runs.run import Act
 
 NEGLIGIBLE = 1e-4
@@ -48,6 +50,7 @@ def sample(
     *,
     beyond: bool,
     regret: Regret | None = None,
+    prediction: PredictionError | None = None,
 ) -> Episodes:
     """Play `count` episodes, in groups from `make_batch(group number)`.
 
@@ -61,7 +64,7 @@ def sample(
         batch = make_batch(len(groups))
         try:
             live = np.arange(min(batch.size, count - played))
-            groups.append(_play(task, batch, make_policy(), live, steps, regret))
+            groups.append(_play(task, batch, make_policy(), live, steps, regret, prediction))
         finally:
             batch.close()
         played += len(live)
@@ -76,11 +79,19 @@ def _steps_that_matter(task: Task) -> int:
 
 
 def _play(
-    task: Task, batch: Batch, act: Act, live: Ints, steps: int, regret: Regret | None
+    task: Task,
+    batch: Batch,
+    act: Act,
+    live: Ints,
+    steps: int,
+    regret: Regret | None,
+    prediction: PredictionError | None,
 ) -> Floats:
     columns = np.zeros((7, len(live)))
     returns, values_at_horizon, values, regrets, lengths, cut, unplayed = columns
     weight = 1.0
+    if prediction:
+        prediction.begin(len(live))
     for step in range(steps):
         try:
             observations = batch.observations
@@ -93,6 +104,10 @@ def _play(
             if step < task.horizon:
                 raise
             break
+        if prediction:
+            if step < task.horizon:
+                prediction.visit(live, observations, first=not step)
+            prediction.pay(live, rewards)
         values[live] += weight * rewards
         if step < task.horizon:
             returns[live] += rewards
@@ -102,6 +117,9 @@ def _play(
         unplayed[live] = weight * ~terminated
         if not len(live := live[~(terminated | batch.gave_up[live])]):
             break
+    if prediction:
+        with suppress(RunError):  # As above.
+            prediction.complete(np.flatnonzero(unplayed), batch.observations)
     return columns
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from rlplug.core.batch import Batch, DynamicsBatch
 from rlplug.core.capabilities import Dynamics, Measures, Optimum
 from rlplug.core.codec import Codec
+from rlplug.core.spaces import batch_size
 from rlplug.core.state import capture, child_seed, revive, seeded_globals
 from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats, Ints
@@ -17,6 +18,7 @@ from rlplug.mdp.model import FiniteModel
 from rlplug.runs.exact import ExactScores
 from rlplug.runs.optimum import Answer, right_answer
 from rlplug.runs.policy_table import ask_by_state, model_batch, policy_table
+from rlplug.runs.prediction_error import PredictionError
 from rlplug.runs.result import KEYS, SCORES
 from rlplug.runs.run import Run
 from rlplug.runs.sampling import Episodes, Regret, mean_and_error, sample
@@ -68,9 +70,12 @@ class Scorer:
             scores |= self._solved(self.model, quick)
         if not (quick and scores["exact"]):
             optimum = self.task.get(Optimum) if self.model is None else None
-            beyond = self.model is None and (not quick or optimum is not None)
+            predicts = self.model is None and hasattr(self.run.agent, "values")
+            prediction = PredictionError(self._estimates, self.task.gamma) if predicts else None
+            beyond = self.model is None and (not quick or optimum is not None or predicts)
             regret = _regret_from(optimum, self.task.gamma) if optimum else None
-            played = self._play(self._batches(count, seed), count, seed, beyond, regret)
+            played = self._play(self._batches(count, seed), count, seed, beyond, regret, prediction)
+            scores |= prediction.scores() if prediction else {}
             scores["return"], scores["return_se"] = mean_and_error(played.returns)
             scores |= {"episodes": count, "length": float(played.lengths.mean())}
             scores["truncated"] = float(played.cut.mean())
@@ -89,11 +94,18 @@ class Scorer:
         if not hasattr(self.run.agent, "values"):
             return self._exact.value
         estimates = ask_by_state(self.run, model, "values")
-        if estimates.shape != (model.n_states,) or not np.isfinite(estimates).all():
+        error = self._exact.error_of(self._checked(estimates, model.n_states))
+        return self._exact.value | {"value_rmse": error}
+
+    def _estimates(self, observations: Any) -> Floats:
+        return self._checked(self.run.values(observations), batch_size(observations))
+
+    def _checked(self, estimates: Floats, count: int) -> Floats:
+        if estimates.shape != (count,) or not np.isfinite(estimates).all():
             raise RunError(
                 f"{self.run.spec.agent} must give one finite value for each observation."
             )
-        return self._exact.value | {"value_rmse": self._exact.error_of(estimates)}
+        return estimates
 
     def _sampled(self, played: Episodes, by_regret: bool, beyond: bool) -> Scores:
         if played.whole and by_regret and self.answer.optimum is not None:
@@ -140,10 +152,17 @@ class Scorer:
         seed: int,
         beyond: bool,
         regret: Regret | None,
+        prediction: PredictionError | None = None,
     ) -> Episodes:
         rng = np.random.default_rng(child_seed(seed, "policy"))
         return sample(
-            self.task, batches, lambda: self.run.policy(rng), count, beyond=beyond, regret=regret
+            self.task,
+            batches,
+            lambda: self.run.policy(rng),
+            count,
+            beyond=beyond,
+            regret=regret,
+            prediction=prediction,
         )
 
     def _further(self, seed: int, quick: bool) -> Scores:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -19,6 +19,9 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+R = TypeVar("R", bound=Record)
+
+
 class InputFile(Record):
     """A file that the user supplied. The run holds a copy as `inputs/<stored>`."""
 
@@ -26,6 +29,17 @@ class InputFile(Record):
     stored: str = Field(pattern=r"^\d+/[^/\\]+$")
     sha256: str
     kind: Literal["code", "data"]
+
+
+class Change(Record):
+    """From this step on, the run was trained with a new version of one of its files."""
+
+    steps: int = Field(ge=0)
+    file: InputFile
+
+
+class Changes(Record):
+    changes: list[Change]
 
 
 class Spec(Record):
@@ -72,10 +86,10 @@ class Spec(Record):
         return _checksum(self.model_dump(mode="json"))
 
 
-def read_spec(path: Path) -> Spec:
+def read_record(kind: type[R], path: Path) -> R:
     content = read_sealed(path)
     try:
-        return Spec.model_validate(content)
+        return kind.model_validate(content)
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"]))

@@ -116,7 +116,10 @@ def go_on(run: Run, total: int | None = None) -> Result:
         folder.rewind_curve(checkpoint)
         for row in last_row:
             folder.append_curve(row)
+        folder.adopt(run.spec, run.registry.sources.code, run.steps)
     except OSError as error:
         raise RunError(f"cannot write to {folder.path}: {error.strerror}.") from None
+    if folder.read_changes():
+        run.resumed_exactly = False
     remember(run.registry.sources)
     return trainer.train()

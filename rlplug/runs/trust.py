@@ -34,7 +34,7 @@ class StoredSources(Sources):
     ) -> None:
         super().__init__()
         self._folder, self._trusted = folder, trusted
-        self._files = {Path(file.path): file for file in spec.files}
+        self._files = folder.current_files(spec)
         self._given_modules = set(given)
         self._given_files = [Path(place).expanduser().absolute() for place in self._given_modules]
         self._origins: dict[Path, Path] = {}

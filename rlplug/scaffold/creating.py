@@ -3,6 +3,8 @@
 import keyword
 import re
 import shlex
+import sys
+from importlib.metadata import packages_distributions
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -30,6 +32,8 @@ def new(kind: str, name: str, *, file: bool = False, directory: str | Path = "."
     }
     if not file and find_spec(f"rlplug_{stem}"):
         raise InputError(f"the package rlplug_{stem} exists already. Choose another name.")
+    if file and (stem in sys.stdlib_module_names or stem in packages_distributions()):
+        raise InputError(f"{stem}.py would hide the module {stem}. Choose another name.")
     top = Path(directory).expanduser() / (f"{stem}.py" if file else name)
     package = top / f"rlplug_{stem}"
     layout = (

@@ -22,6 +22,7 @@ from rlplug.runs.result import fingerprint
 from rlplug.runs.run import Run
 from rlplug.runs.training import start
 from rlplug.testing import puzzles
+from rlplug.testing.lost_state import lost_attributes
 from rlplug.testing.puzzles import FarTarget, Form, Log, Puzzle, PuzzleEnv
 from rlplug.testing.verdicts import Failed, Skipped, verdict
 
@@ -168,17 +169,25 @@ class Exam:
             raise Failed("two runs with one seed end differently. Draw randomness from self.rng.")
 
     def save_restore(self) -> None:
-        run = self.trained[0]
-        fresh = plan(replace(self._request, env=self._brief_env(Log())), run.folder)
-        checkpoint = run.folder.read_checkpoint(run.spec)
-        assert checkpoint is not None
-        restore_agent(fresh, checkpoint)
+        run, fresh = self.trained[0], self._restored()
         before, after = (self._behaviour(one) for one in (run, fresh))
         if fingerprint(fresh.agent) != fingerprint(run.agent) or not np.array_equal(before, after):
             raise Failed(
                 "the restored agent differs from the trained one. Something that it learns is"
                 " missing from `saved` or `state`."
             )
+        if lost := lost_attributes(run, self._restored):
+            raise Failed(
+                f"a resumed run would learn differently, since `saved` lacks {', '.join(lost)}."
+            )
+
+    def _restored(self) -> Run:
+        run = self.trained[0]
+        request = replace(self._request, env=self._brief_env(Log()), steps=SHORT)
+        fresh, checkpoint = plan(request, run.folder), run.folder.read_checkpoint(run.spec)
+        assert checkpoint is not None
+        restore_agent(fresh, checkpoint)
+        return fresh
 
     def evaluation(self) -> None:
         if fingerprint(self._train_briefly(eval_every=211)[0].agent) != fingerprint(

@@ -83,6 +83,8 @@ def test_the_summary_has_the_return_the_gap_and_the_folder():
         ("study clif", "Did you mean cliff?"),
         ("check sarsaa", "Did you mean sarsa?"),
         ("new agent sarsa", "taken"),
+        ("new agent numpy --file", "would hide the module"),
+        ("new env queue --file", "would hide the module"),
         ("new env ../up", "cannot name"),
     ],
 )

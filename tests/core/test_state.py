@@ -23,6 +23,7 @@ def test_every_type_comes_back_as_it_was():
         (1, "a"): [np.float32(0.1), 2**100, -np.inf],
         "$x": (None, True, np.eye(2, dtype=np.int8)),
         3: "é",
+        4: [1 + 2j, np.complex64(3j), np.array([1j, np.inf])],
     }
     assert repr(through_a_file(tree)) == repr(tree)
 

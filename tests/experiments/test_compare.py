@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import rlplug
-from support import EXAMPLES, cli, cli_json, launch, wait_for, write
+from support import EXAMPLES, cli, cli_json, launch, tabled, wait_for, write
 
 SHOP = (EXAMPLES / "my_env.py").read_text()
 
@@ -281,3 +281,20 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster):
     remote = json.loads(client.communicate()[0])
     assert fingerprints(remote) == fingerprints(local)
     assert rlplug.load(remote["results"][0]["runs"][2]["run"]).steps == 100_000
+
+
+def test_the_return_names_no_winner_that_loses_at_the_real_objective():
+    now_or_later = [[[(1, 0, 1, True)], [(1, 1, 0, False)]], [[(1, 1, 2, True)]] * 2]
+    result = rlplug.compare(["sarsa", "random"], tabled(now_or_later), steps=2000, gamma=0.1)
+    assert [row["iqm"] for row in result.results] == pytest.approx([1, 1.5], abs=0.1)
+    assert result.verdicts[0]["winner"] is None
+    assert "sarsa has a higher value" in result.verdicts[0]["text"]
+
+
+def test_predictors_without_a_model_are_ranked_by_their_predictions():
+    agents = [
+        {"agent": "td-prediction", "label": str(alpha), "settings": {"alpha": alpha}}
+        for alpha in (0.01, 1.0)
+    ]
+    result = rlplug.compare(agents, tabled([[[(0.5, 0, 0, True), (0.5, 0, 2, True)]]]), steps=2000)
+    assert (result.verdicts[0]["metric"], result.verdicts[0]["winner"]) == ("return_rmse", "0.01")

@@ -62,8 +62,5 @@ def test_a_third_party_agent_is_tuned_checked_and_trained_with_the_winner():
     assert result["verdicts"][0]["winner"] == "tuned"
     assert {run["seed"] for run in result["results"][0]["runs"]}.isdisjoint({0, 1})
     assert "pruned" in {trial["state"] for trial in result["trials"]}
-    trained = cli_json(
-        "train hysteretic gridworld --env-set slip=0.2 --plugin slow.py --config"
-        f" {result['config']}"
-    )
+    trained = cli_json(result["command"].removeprefix("rlplug "))
     assert (trained["steps"], trained["gap"]) == (9000, result["best"]["losses"][0])

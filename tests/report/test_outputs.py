@@ -21,6 +21,15 @@ def test_curves_show_the_optimum_and_the_gap_on_a_log_scale():
     assert gaps.get_yscale() == "log"
 
 
+def test_a_final_score_from_other_episodes_is_not_joined_to_the_curve():
+    result = rlplug.train("sarsa", f"{EXAMPLES}/my_env.py", steps=3000, eval_every=500)
+    series = Series("it", [rlplug.load(result.run).curve])
+    steps, (low, middle, high) = series.spread("return", final=True)
+    assert (steps, middle) == (3000, result["return"])
+    assert high - low == pytest.approx(2 * result.return_se)
+    assert series.spread("return")[0].max() == 2500
+
+
 @pytest.mark.parametrize(
     ("suffix", "start"), [("png", b"\x89PNG"), ("SVG", b"<?xml"), ("pdf", b"%PDF")]
 )

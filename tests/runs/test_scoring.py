@@ -123,3 +123,29 @@ def test_python_objects_train_and_are_asked_for_again():
     with pytest.raises(rlplug.InputError, match=r"rlplug\.load\(run, env="):
         rlplug.load(result.run)
     assert rlplug.load(result.run, env=env).predict(14) == 2
+
+
+def guessing(*estimates):
+    return fixed(
+        lambda *_: np.zeros_like, values=lambda _, observations: np.array(estimates)[observations]
+    )
+
+
+def test_without_a_model_a_predictor_is_held_against_the_returns():
+    chain = [[[(1, 1, 1, False)]], [[(1, 2, 2, False)]], [[(1, 2, 4, True)]]]
+    result, _ = trained(guessing(5.0, 4.0, 3.0), tabled(chain), gamma=0.5, episodes=120)
+    assert (result.value, result.estimate, result.value_rmse) == (3, 5, None)
+    assert result.return_rmse == pytest.approx(((2**2 + 0**2 + 1**2) / 3) ** 0.5)
+
+
+def test_a_time_limit_does_not_count_against_a_predictor():
+    options = {"gamma": 0.9, "env_settings": {"max_episode_steps": 3}}
+    errors = [trained(guessing(v), tabled(PAYS_ONE), **options)[0].return_rmse for v in (10.0, 3.0)]
+    assert errors == pytest.approx([0, 7], abs=1e-3)
+
+
+def test_a_predictor_takes_a_list_of_observations():
+    _, run = trained("semi-gradient-td", "CartPole-v1", steps=500)
+    assert run.values([[0.1] * 4]) == run.values(np.full((1, 4), 0.1, np.float32))
+    with pytest.raises(rlplug.InputError, match="is not in"):
+        run.values([[0.1]])

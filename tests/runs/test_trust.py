@@ -89,6 +89,23 @@ def test_a_changed_file_is_reported_and_the_stored_one_is_used():
     assert cli_json("eval run --plugin shop.py")["return"] > 5 * result["return"]
 
 
+def test_a_run_that_is_resumed_with_a_changed_file_keeps_both_versions(monkeypatch, tmp_path):
+    write("shop.py", SHOP)
+    first = cli_json("train sarsa shop.py --steps 500 --out run")
+    write("shop.py", SHOP.replace("3.0 * sold", "30.0 * sold"))
+    result = cli_json("resume run --plugin shop.py --steps 900")
+    Path("shop.py").unlink()
+    assert cli_json("eval run") == result
+    assert result["resumed_exactly"] is False
+    assert cli_json("resume run --steps 1200")["return"] > 5 * first["return"]
+    assert Path("run/inputs/1/shop.py").read_text() == SHOP
+    assert [c["steps"] for c in json.loads(Path("run/changes.json").read_text())["changes"]] == [
+        500
+    ]
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
+    assert "--plugin run/inputs/2/shop.py" in cli("eval run").stderr
+
+
 def test_a_run_keeps_the_data_files_that_it_read():
     shutil.copy(EXAMPLES / "machine.csv", ".")
     result = rlplug.train("q-learning", "machine.csv", steps=5000)

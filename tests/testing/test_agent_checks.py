@@ -80,6 +80,26 @@ def test_a_planted_bug_fails_its_own_check_and_no_other(bug, few_retries):
     assert failures(write("planted.py", CORRECT.replace(old, new))) == [bug]
 
 
+@pytest.mark.parametrize(("rate", "failed"), [("0.2", []), ("self.n**-0.1", ["save-restore"])])
+def test_an_unsaved_attribute_fails_only_if_learning_depends_on_it(rate, failed, few_retries):
+    code = CORRECT.replace("self.q = np", "self.n, self.q = 1, np").replace("0.2 *", f"{rate} *")
+    assert failures(write("counts.py", code.replace("previous = r", "self.n += 1"))) == failed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"discrete"', '"Discrete"', "observes = 'Discrete'. The choices are 'discrete'"),
+        ("uses_masks = True", "needs = ('modle',)", "The choices are 'model'"),
+        ('("q",)', '("q")', "saved as a tuple: ('q',)"),
+    ],
+)
+def test_a_mistyped_declaration_is_named(old, new, words):
+    done = cli(f"train {write('typo.py', CORRECT.replace(old, new))} gridworld")
+    assert done.exit_code == 2
+    assert words in done.stderr
+
+
 def test_the_command_prints_a_line_for_each_check_and_a_diagnosis(few_retries):
     write("right.py", CORRECT)
     write("wrong.py", CORRECT.replace(*BUGS["truncation"]))

@@ -1,0 +1,21 @@
+"""The command line that says what a call said."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+
+def command_line(words: list[Any], flags: Mapping[str, Any]) -> str | None:
+    """None if the call holds Python objects, which no command line could name."""
+    words = ["rlplug", *words]
+    for name, given in flags.items():
+        if isinstance(given, Mapping):
+            values = [f"{key}={value}" for key, value in given.items()]
+        else:
+            values = list(given) if isinstance(given, list | tuple) else [given]
+        flag = f"--{name.replace('_', '-')}"
+        words += [word for value in values if value is not None for word in (flag, value)]
+    if all(isinstance(word, str | int | float | Path) for word in words):
+        return shlex.join(map(str, words))
+    return None
