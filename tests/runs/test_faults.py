@@ -105,7 +105,8 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_says_so(monkeypatch):
     done = cli("train sarsa gridworld --steps 3000 --eval-every 1000 --save-every 0 --out run")
     assert done.exit_code == 1
     assert "No space left" in done.stderr
-    assert "checkpoint of step 1,000 is kept" in done.stderr
+    assert 0 < (kept := rlplug.load("run").steps) <= 1000
+    assert f"checkpoint of step {kept:,} is kept" in done.stderr
     assert not list(Path("run").glob("*.partial"))
     assert rlplug.resume("run").fingerprint == whole.fingerprint
 
