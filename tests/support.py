@@ -22,6 +22,7 @@ from rlplug.registry.discovery import discover
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
+SHOP = (EXAMPLES / "my_env.py").read_text()
 RLPLUG = [sys.executable, "-m", "rlplug"]
 _REGISTRY = discover()
 
@@ -65,6 +66,12 @@ def cli_json(line, status=0):
     done = cli(f"{line} --json")
     assert done.exit_code == status, done.stderr
     return json.loads(done.stdout, parse_constant=refuse)
+
+
+def failures(target, **options):
+    return [
+        row["name"] for row in rlplug.check(target, **options).checks if row["status"] == "fail"
+    ]
 
 
 def shell(line, **options):

@@ -8,7 +8,7 @@ from pydantic import Field
 
 import rlplug
 from rlplug_deep.linear import Linear
-from rlplug_deep.options import Width
+from rlplug_deep.options import MAX_LAYERS, Width
 
 SMALL_TABLE = 5000
 MAX_KEPT_STEPS = 2_000_000
@@ -28,7 +28,7 @@ class FittedPredictor(rlplug.Agent):
         """By default linear if there are features or few observations, and else a network."""
         one_hot: bool = False
         """A linear function gets a weight for each observation, whatever features there are."""
-        net_arch: tuple[Width, ...] = Field((32, 32), max_length=12)
+        net_arch: tuple[Width, ...] = Field((32, 32), max_length=MAX_LAYERS)
         """The width of each hidden layer of a network."""
         alpha: Annotated[
             rlplug.Schedule, rlplug.Search(1e-4, 0.5, log=True, form="linear:{}:0")

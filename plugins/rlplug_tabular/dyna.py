@@ -37,6 +37,8 @@ class DynaQ(Remembering, Controller):
     Sutton & Barto, 8.2.
     """
 
+    hurries = False  # Its model makes up for few steps.
+
     class Config(Controller.Config):
         alpha: Alpha = rlplug.Schedule("visits:0.7")
         """The step size. Updates from the model count as visits."""
@@ -45,8 +47,3 @@ class DynaQ(Remembering, Controller):
 
     def algorithm(self) -> Learn:
         return dyna_q
-
-    @classmethod
-    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
-        """Its model makes up for few steps."""
-        return None

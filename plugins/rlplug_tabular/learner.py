@@ -111,18 +111,6 @@ class Learner(rlplug.Agent):
             return min(cls.length_factor * 5000 * max(_cells(task), 1000), MAX_DEFAULT_STEPS)
         return int(np.clip(500 * _cells(task), 100_000, 1_000_000))
 
-    @classmethod
-    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        compiled = task.get(rlplug.FiniteModel) is not None and given.get("engine") != "python"
-        steps = given.get("steps") or cls.usual_steps(task, compiled)
-        alpha = cls.hurried_alpha(steps / _cells(task))
-        return {} if alpha is None else {"alpha": f"linear:{alpha:.2g}:0"}
-
-    @classmethod
-    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
-        """The first step size for a budget in which the usual one would not get far, else None."""
-        return None
-
     def learn(self, budget: rlplug.Budget) -> None:
         table = self.table(budget.total)
         if self.model is not None and self.engine == "compiled":
@@ -196,13 +184,22 @@ class Controller(Learner):
     The scored policy is greedy, with ties split.
     """
 
+    hurries = True
+    """Whether the default step size starts large where there are few steps for each entry."""
+
     class Config(Learner.Config):
         epsilon: Epsilon = rlplug.Schedule("linear:1:0.1:0.5")
         """The chance of a random action: a number, or a schedule as for alpha."""
 
     @classmethod
-    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
-        return min(400 / steps_per_cell, 0.7) if steps_per_cell < 2500 else None
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
+        if not cls.hurries:
+            return {}
+        compiled = task.get(rlplug.FiniteModel) is not None and given.get("engine") != "python"
+        steps_per_cell = (given.get("steps") or cls.usual_steps(task, compiled)) / _cells(task)
+        if steps_per_cell >= 2500:
+            return {}
+        return {"alpha": f"linear:{min(400 / steps_per_cell, 0.7):.2g}:0"}
 
     def probabilities(
         self, observations: rlplug.Ints, masks: rlplug.Bools | None = None
@@ -227,13 +224,10 @@ class OnPolicyController(Controller):
     """
 
     length_factor = 4
+    hurries = False
 
     class Config(Controller.Config):
         alpha: Alpha = rlplug.Schedule("visits:0.8:0.02")
         """The step size: a number, visits:POWER[:FRACTION], linear:START:END or geometric:…."""
         epsilon: Epsilon = rlplug.Schedule("geometric:1:0.002:0.6")
         """The chance of a random action: a number, or a schedule as for alpha."""
-
-    @classmethod
-    def hurried_alpha(cls, steps_per_cell: float) -> float | None:
-        return None

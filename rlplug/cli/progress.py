@@ -97,7 +97,9 @@ def shared_progress(title: str) -> Iterator[Callable[[float, str], None]]:
 
 
 def _headline(scores: Mapping[str, Any]) -> str:
-    for key in ("value_rmse", "return_rmse"):
+    from rlplug.runs.result import PREDICTION_ERRORS
+
+    for key in PREDICTION_ERRORS:
         if scores[key] is not None:
             return f"error {scores[key]:.3g}"
     if scores["gap"] is not None:

@@ -22,6 +22,7 @@ from rlplug.experiments.statistics import (
 )
 from rlplug.runs.folder import slug
 from rlplug.runs.planning import Request
+from rlplug.runs.result import PREDICTION_ERRORS
 
 Row = dict[str, Any]
 
@@ -94,7 +95,7 @@ def metric_of(runs: Sequence[Mapping[str, Any]]) -> str:
     """The best measure that every run has."""
     return next(
         key
-        for key in ("value_rmse", "return_rmse", "gap", "return")
+        for key in (*PREDICTION_ERRORS, "gap", "return")
         if key == "return" or (runs and all(r[key] is not None for r in runs))
     )
 

@@ -21,7 +21,7 @@ from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
 from rlplug.runs.folder import slug
 from rlplug.runs.planning import Request
-from rlplug.runs.result import Result
+from rlplug.runs.result import PREDICTION_ERRORS, Result
 from rlplug.text import write_csv
 
 WAVE = 4
@@ -220,7 +220,7 @@ class Study:
 
 def loss_of(result: Mapping[str, Any]) -> float:
     """A predictor's error; else the shortfall from the optimum; else minus the return."""
-    for key in ("value_rmse", "return_rmse"):
+    for key in PREDICTION_ERRORS:
         if result[key] is not None:
             return float(result[key])
     if result["optimum"] is not None and result["value"] is not None:

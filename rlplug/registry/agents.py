@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from rlplug.core.agent import Agent, Kind
+from rlplug.core.agent import Agent
 from rlplug.core.config import Config
 from rlplug.errors import InputError, near_miss
-from rlplug.registry.manifest import AgentEntry
-from rlplug.registry.matching import NEEDS, Needs, Traits, refusals
+from rlplug.registry.manifest import AgentEntry, Kind, Need
+from rlplug.registry.matching import Needs, Traits, refusals
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import is_file_target, split_target
 
@@ -39,7 +39,7 @@ class AgentSource:
         for name, words, allowed in [
             ("observes", [kind.observes], get_args(Kind)),
             ("acts", [kind.acts], get_args(Kind)),
-            ("needs", [kind.needs] if isinstance(kind.needs, str) else kind.needs, tuple(NEEDS)),
+            ("needs", [kind.needs] if isinstance(kind.needs, str) else kind.needs, get_args(Need)),
         ]:
             if any(word not in allowed for word in words):
                 raise InputError(

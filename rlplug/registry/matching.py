@@ -13,7 +13,7 @@ from rlplug.mdp.model import FiniteModel
 from rlplug.registry.manifest import EnvEntry
 
 CAPABILITIES: dict[str, type] = {"model": FiniteModel, "optimum": Optimum, "critic": Critic}
-NEEDS = {
+_NEEDS = {
     "model": "needs a finite model of the transitions, but {env} offers none",
     "optimum": "needs a known optimum, but {env} offers none",
     "critic": "needs an analytic critic, but {env} offers none",
@@ -96,7 +96,7 @@ def refusals(agent: str, needs: Needs, env: Traits) -> list[str]:
             f"where the limit is {MAX_TABLE:,}."
         )
     reasons += [
-        f"{agent} {NEEDS[need].format(env=env.name, actions=env.actions.text)}."
+        f"{agent} {_NEEDS[need].format(env=env.name, actions=env.actions.text)}."
         for need in needs.needs
         if need not in env.offers
     ]

@@ -19,7 +19,7 @@ from rlplug.registry.environments import find_env
 from rlplug.registry.sources import anchored
 from rlplug.report.page import write_page
 from rlplug.runs.folder import slug
-from rlplug.runs.result import Result
+from rlplug.runs.result import PREDICTION_ERRORS, Result
 from rlplug.text import read_text, write_csv
 
 _RUN_COLUMNS = (
@@ -28,8 +28,7 @@ _RUN_COLUMNS = (
     "return_se",
     "value",
     "optimum",
-    "value_rmse",
-    "return_rmse",
+    *PREDICTION_ERRORS,
     "exact",
     "steps",
     "train_seconds",
@@ -86,16 +85,14 @@ def compare(
         )
     folder = Path(out).expanduser() if out else _default_folder(experiment, file)
     cells = plan_cells(experiment, folder, directory)
-    flags = (
-        {"env": envs}
-        | options
-        | {
-            "set": settings,
-            "env-set": env_settings,
-            "plugin": as_list(plugins),
-            "registry": as_list(registries),
-        }
-    )
+    flags = {
+        "env": envs,
+        **options,
+        "set": settings,
+        "env-set": env_settings,
+        "plugin": as_list(plugins),
+        "registry": as_list(registries),
+    }
     with executor(folder, jobs, scheduler) as runner:
         outcomes = runner.run({job: cell.series for cell in cells for job in cell.jobs}, progress)
         result = Result(

@@ -8,6 +8,7 @@ import numpy as np
 
 from rlplug.mdp.arrays import Floats
 from rlplug.report.figures import log_scale
+from rlplug.runs.result import PREDICTION_ERRORS
 
 Curve = Sequence[Mapping[str, Any]]
 GAP_FLOOR = 1e-4
@@ -58,7 +59,7 @@ def keys_to_draw(series: Sequence[Series]) -> list[str]:
     def always(key: str) -> bool:
         return all(row.get(key) is not None for row in rows)
 
-    for key in ("value_rmse", "return_rmse"):
+    for key in PREDICTION_ERRORS:
         if always(key):
             return [key]
     if any(row.get("gap") is not None for row in rows):

@@ -1,6 +1,5 @@
 """The files of a run. docs/runs.md describes the format."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -80,8 +79,7 @@ class RunFolder:
                 copy = self.inputs / file.stored
                 copy.parent.mkdir(parents=True)
                 copy.write_bytes(contents[file.path])
-            with replacing(self.spec_file) as out:
-                out.write(sealed(spec.model_dump(mode="json")).encode())
+            _write_sealed(self.spec_file, spec.model_dump(mode="json"))
         except BaseException:
             shutil.rmtree(self.inputs, ignore_errors=True)
             raise
@@ -110,15 +108,13 @@ class RunFolder:
         """Keep a copy of each file that differs in `code`, beside the older ones."""
         changes = self.read_changes()
         for path, file in self.current_files(spec).items():
-            if path in code and (digest := hashlib.sha256(code[path]).hexdigest()) != file.sha256:
-                stored = f"{len(spec.files) + len(changes) + 1}/{path.name}"
-                (self.inputs / stored).parent.mkdir(exist_ok=True)
-                with replacing(self.inputs / stored) as out:
+            if path in code and not file.matches(code[path]):
+                new = InputFile.of(len(spec.files) + len(changes) + 1, path, code[path], file.kind)
+                (self.inputs / new.stored).parent.mkdir(exist_ok=True)
+                with replacing(self.inputs / new.stored) as out:
                     out.write(code[path])
-                new = file.model_copy(update={"stored": stored, "sha256": digest})
                 changes.append(Change(steps=steps, file=new))
-                with replacing(self.changes_file) as out:
-                    out.write(sealed(Changes(changes=changes).model_dump(mode="json")).encode())
+                _write_sealed(self.changes_file, Changes(changes=changes).model_dump(mode="json"))
 
     def save_checkpoint(self, spec: Spec, checkpoint: State) -> None:
         curve = self._curve_bytes()
@@ -165,8 +161,7 @@ class RunFolder:
         return rows
 
     def write_result(self, result: Mapping[str, Any]) -> None:
-        with replacing(self.result_file) as file:
-            file.write(sealed(dict(result)).encode())
+        _write_sealed(self.result_file, dict(result))
 
     def read_result(self) -> dict[str, Any] | None:
         """None until the run has finished."""
@@ -176,6 +171,11 @@ class RunFolder:
 
     def _curve_bytes(self) -> bytes:
         return read_bytes(self.curve_file) if self.curve_file.is_file() else b""
+
+
+def _write_sealed(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as file:
+        file.write(sealed(content).encode())
 
 
 def slug(label: str) -> str:

@@ -11,6 +11,8 @@ from rlplug.core.agent import Agent
 from rlplug.core.state import capture
 from rlplug.runs.run import Run
 
+PREDICTION_ERRORS = ("value_rmse", "return_rmse")
+"""What a predictor is judged by, the better measure first."""
 SCORES = (
     "return",
     "return_se",
@@ -19,8 +21,7 @@ SCORES = (
     "optimum",
     "gap",
     "gap_se",
-    "value_rmse",
-    "return_rmse",
+    *PREDICTION_ERRORS,
     "estimate",
     "length",
     "truncated",

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -29,6 +29,14 @@ class InputFile(Record):
     stored: str = Field(pattern=r"^\d+/[^/\\]+$")
     sha256: str
     kind: Literal["code", "data"]
+
+    @classmethod
+    def of(cls, number: int, path: Path, content: bytes, kind: Literal["code", "data"]) -> Self:
+        digest = hashlib.sha256(content).hexdigest()
+        return cls(path=str(path), stored=f"{number}/{path.name}", sha256=digest, kind=kind)
+
+    def matches(self, content: bytes) -> bool:
+        return hashlib.sha256(content).hexdigest() == self.sha256
 
 
 class Change(Record):

@@ -5,6 +5,7 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
 
 from platformdirs import user_state_path
@@ -95,9 +96,7 @@ class StoredSources(Sources):
         named = [given for given in self._given_files if given.name == path.name]
         if named:
             contents = {given: read_bytes(given) for given in named}
-            same = [
-                g for g, content in contents.items() if file and _digest(content) == file.sha256
-            ]
+            same = [g for g, content in contents.items() if file and file.matches(content)]
             if file and not same:
                 log.warning("%s has changed since the run was trained with it.", named[0])
             return contents[(same or named)[0]], (same or named)[0]
@@ -120,7 +119,7 @@ class StoredSources(Sources):
 
     def _read_copy(self, file: InputFile) -> bytes:
         copy = self._folder.inputs / file.stored
-        if not copy.is_file() or _digest(content := read_bytes(copy)) != file.sha256:
+        if not copy.is_file() or not file.matches(content := read_bytes(copy)):
             raise InputError(f"{copy} is missing or was edited. Restore it from a copy.")
         return content
 
@@ -132,11 +131,10 @@ class StoredSources(Sources):
 
 
 def describe_files(sources: Sources) -> list[InputFile]:
-    files = [(path, content, "code") for path, content in sources.code.items()]
-    files += [(path, content, "data") for path, content in sources.data.items()]
+    numbers = count(1)
     return [
-        InputFile(path=str(path), stored=f"{n}/{path.name}", sha256=_digest(content), kind=kind)
-        for n, (path, content, kind) in enumerate(files, 1)
+        *(InputFile.of(next(numbers), *file, "code") for file in sources.code.items()),
+        *(InputFile.of(next(numbers), *file, "data") for file in sources.data.items()),
     ]
 
 

@@ -73,11 +73,14 @@ def check_agent(
             "save-restore": exam.save_restore,
         }
         blocked = None if first["ok"] else "it needs `runs` to pass first"
-        failed: list[str] = []
+        failed: set[str] = set()
         for name, check in contract.items():
-            waiting = _NEEDS.get(name) in failed and f"it needs `{_NEEDS[name]}` to pass first"
-            yield (row := verdict(name, _skip(reason) if (reason := blocked or waiting) else check))
-            failed += [name] * (not row["ok"])
+            reason = blocked
+            if not reason and _NEEDS.get(name) in failed:
+                reason = f"it needs `{_NEEDS[name]}` to pass first"
+            yield (row := verdict(name, _skip(reason) if reason else check))
+            if not row["ok"]:
+                failed.add(name)
         blocked = blocked if kind.learns else "it is declared not to learn"
         for name, check in exam.lessons(kind, needs.acts).items():
             yield (row := verdict(name, _skip(blocked) if blocked else check))

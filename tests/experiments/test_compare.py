@@ -12,9 +12,7 @@ import psutil
 import pytest
 
 import rlplug
-from support import EXAMPLES, cli, cli_json, launch, tabled, wait_for, write
-
-SHOP = (EXAMPLES / "my_env.py").read_text()
+from support import EXAMPLES, SHOP, cli, cli_json, launch, tabled, wait_for, write
 
 
 def fingerprints(result):

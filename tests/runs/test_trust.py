@@ -6,9 +6,8 @@ import pytest
 
 import rlplug
 from rlplug.runs.spec import sealed
-from support import EXAMPLES, cli, cli_json, shell, write
+from support import EXAMPLES, SHOP, cli, cli_json, shell, write
 
-SHOP = (EXAMPLES / "my_env.py").read_text()
 MARKS = "open('executed', 'w').close()\n"
 
 

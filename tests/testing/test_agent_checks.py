@@ -7,7 +7,7 @@ import rlplug
 from rlplug.testing import assert_conforms
 from rlplug_deep.off_policy import DDPG
 from rlplug_deep.on_policy import PPO
-from support import AGENTS, DEEP, EXAMPLES, cli, mostly_slow, slow, write
+from support import AGENTS, DEEP, EXAMPLES, cli, failures, mostly_slow, slow, write
 
 CORRECT = """
 import numpy as np
@@ -60,12 +60,6 @@ BUGS = {
     "budget": ("previous = r\n", "previous = r\n            spare.reset(), spare.step(1)\n"),
     "runs": ("self.rng.choice(legal)", "self.rng.choice(legal) + 1"),
 }
-
-
-def failures(target, **options):
-    return [
-        row["name"] for row in rlplug.check(target, **options).checks if row["status"] == "fail"
-    ]
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from rlplug.testing import assert_conforms
 from rlplug_physics.swimmer import Swimmer
 from rlplug_physics.swimmer_flows import BatchelorKraichnan
 from rlplug_physics.swimmer_theory import SwimmerCritic, SwimmerOptimum
-from support import ENVS, EXAMPLES, slow, write
+from support import ENVS, EXAMPLES, failures, slow, write
 
 CORRECT = """
 import gymnasium
@@ -57,12 +57,6 @@ FAULTS = {
         ),
     ),
 }
-
-
-def failures(target, **options):
-    return [
-        row["name"] for row in rlplug.check(target, **options).checks if row["status"] == "fail"
-    ]
 
 
 @pytest.mark.parametrize("fault", [None, *FAULTS])
