@@ -25,7 +25,7 @@ from rlplug.registry.discovery import ambient_plugins
 
 FORKS = sys.platform == "linux"
 _SHAREABLE = {
-    *("charset_normalizer", "filelock", "gymnasium", "numba", "numpy", "pydantic", "scipy"),
+    *("bs4", "filelock", "gymnasium", "numba", "numpy", "pydantic", "scipy"),
     *("rlplug", "rlplug_classic", "rlplug_deep", "rlplug_physics", "rlplug_tabular"),
     *("rlplug_trackers", "sb3_contrib", "stable_baselines3", "tensorboard", "torch"),
 }
