@@ -14,6 +14,8 @@ Lambda = Annotated[float, rlplug.Search(0.5, 1.0)]
 
 
 class DeepOptions(rlplug.Config):
+    tied_to_gamma = ("train_gamma",)
+
     net_arch: tuple[Width, ...] = Field((64, 64), max_length=MAX_LAYERS)
     """The width of each hidden layer."""
     activation: Literal["tanh", "relu"] = "tanh"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Self, get_origin
+from typing import Any, ClassVar, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -22,6 +22,9 @@ class Config(BaseModel):
         validate_default=True,
         defer_build=True,
     )
+
+    tied_to_gamma: ClassVar[tuple[str, ...]] = ()
+    """Options that a preset sets only while the discount is the environment's own."""
 
     @classmethod
     def checked(cls, settings: Mapping[str, Any], owner: str) -> Self:
@@ -45,6 +48,14 @@ class Config(BaseModel):
                     reason = f"the option {name} must be given"
                 faults.setdefault(name, f"{owner}: {subject}{reason.rstrip('.')}.")
             raise InputError("\n".join(faults.values())) from None
+
+    @classmethod
+    def upgraded(cls, stored: dict[str, Any], run_format: int) -> dict[str, Any]:
+        """Today's settings that mean what `stored` meant in a run of that format.
+
+        Override it after renaming or removing an option, so that stored runs still open.
+        """
+        return stored
 
     @classmethod
     def options(cls) -> list[dict[str, Any]]:

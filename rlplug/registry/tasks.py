@@ -33,7 +33,9 @@ def open_problem(
     gamma: float | None = None,
     seed: int = 0,
     label: str | None = None,
+    run_format: int | None = None,
 ) -> Problem:
+    """`run_format` is given where `settings` come from a stored run."""
     source = find_env(registry, str(env) if isinstance(env, Path) else env, label)
     settings = {name: str(v) if isinstance(v, Path) else v for name, v in (settings or {}).items()}
     horizon = settings.pop("max_episode_steps", None)
@@ -46,6 +48,8 @@ def open_problem(
         raise InputError(f"max_episode_steps must be at most {MAX_HORIZON:,}, not {horizon}.")
     if "gamma" in settings and all(row["name"] != "gamma" for row in source.options()):
         raise InputError(f"{source.name} has no option 'gamma'. Set the discount with --gamma.")
+    if run_format and source.config:
+        settings = source.config.upgraded(settings, run_format)
     options = source.checked(settings)
     readable = dict(options)
     for name in source.file_options:

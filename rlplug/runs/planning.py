@@ -13,7 +13,7 @@ from typing import Any
 from rlplug.archive import to_json
 from rlplug.core.agent import Agent
 from rlplug.core.config import Config
-from rlplug.core.task import Task
+from rlplug.core.task import DEFAULT_GAMMA, Task
 from rlplug.core.values import parse_count, parse_value
 from rlplug.errors import InputError
 from rlplug.mdp.model import FiniteModel
@@ -138,6 +138,8 @@ def resolve_settings(
     for preset in sorted(registry.presets, key=lambda preset: len(preset.env.split())):
         if preset.applies(name, task.name, in_force):
             settings |= preset.settings
+    if task.gamma != task.env.metadata.get("gamma", DEFAULT_GAMMA):
+        settings = {k: v for k, v in settings.items() if k not in kind.Config.tied_to_gamma}
     for given in (read_config(request.config) if request.config else {}, request.settings):
         settings |= {key.replace("-", "_"): value for key, value in given.items()}
     for option in ("gamma", "seed", "bins"):

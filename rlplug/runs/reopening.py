@@ -103,11 +103,19 @@ def rebuild(
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{folder.spec_file} is damaged (env_settings).") from None
     problem = open_problem(
-        registry, env, settings, gamma=spec.gamma, seed=spec.seed, label=spec.env
+        registry,
+        env,
+        settings,
+        gamma=spec.gamma,
+        seed=spec.seed,
+        label=spec.env,
+        run_format=spec.format,
     )
     problem.task.horizon = spec.horizon
     task, kind = fit(source, problem, spec.bins), source.load()
-    config = kind.Config.checked(spec.settings, source.name)
+    config = kind.Config.checked(
+        kind.Config.upgraded(dict(spec.settings), spec.format), source.name
+    )
     return Run(
         spec,
         folder,

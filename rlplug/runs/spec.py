@@ -11,7 +11,7 @@ from rlplug.errors import InputError, describe
 from rlplug.mdp.model import MAX_HORIZON
 from rlplug.text import read_bytes
 
-FORMAT = 1
+FORMAT = 2
 MAX_EPISODES = 1_000_000
 
 

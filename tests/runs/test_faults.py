@@ -130,8 +130,8 @@ def test_a_damaged_file_is_named(name, damage):
 def test_a_newer_format_is_named():
     cli("train random gridworld --out run")
     spec = json.loads(Path("run/run.json").read_text())
-    write("run/run.json", sealed(spec | {"format": 2}))
-    assert "run.json has format version 2" in cli("eval run").stderr
+    write("run/run.json", sealed(spec | {"format": 99}))
+    assert "run.json has format version 99" in cli("eval run").stderr
 
 
 @pytest.mark.parametrize(
