@@ -9,7 +9,7 @@ from scipy.sparse.linalg import bicgstab, lgmres, splu
 
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Bools, Floats, Sparse
-from rlplug.mdp.graph import mix, steps_from, steps_to
+from rlplug.mdp.graph import closed_classes, mix, steps_from, steps_to
 from rlplug.mdp.model import FiniteModel
 
 DIRECT_STATES = 1500
@@ -28,7 +28,7 @@ def policy_values(
     """The value of each state under `policy`: an action per state, or their probabilities.
 
     With a `horizon`, that many steps count. Without one, at γ = 1, a state from which the episode
-    may never end has the value NaN.
+    may go on paying or costing forever has the value NaN.
     """
     chain, reward, ends = markov_chain(model, policy)
     return _chain_values(chain, reward, ends, gamma, horizon)
@@ -43,6 +43,30 @@ def start_value(
     chain = chain[visited][:, visited]
     values = _chain_values(chain, reward[visited], ends[visited], gamma, horizon)
     return mean_over(model.start[visited], values)
+
+
+def start_magnitude(
+    model: FiniteModel, policy: ArrayLike, gamma: float, horizon: int | None = None
+) -> float:
+    """`start_value` if each outcome paid |reward|: the scale of the rounding in that value."""
+    columns = (model.probability, model.next_state, np.abs(model.reward), model.terminated)
+    sizes = FiniteModel(model.offsets, *columns, n_actions=model.n_actions, start=model.start)
+    return start_value(sizes, policy, gamma, horizon)
+
+
+def endless_drift(model: FiniteModel, policy: ArrayLike) -> int:
+    """−1 if the total reward from the start is −∞, +1 if it is +∞, and otherwise 0."""
+    chain, reward, ends = markov_chain(model, policy)
+    classes = np.where(visited_states(model, policy), closed_classes(chain, ends), -1)
+    inside = np.flatnonzero((classes >= 0) & np.isin(classes, classes[reward != 0]))
+    if not len(inside):
+        return 0
+    # The mean reward has the sign of what is earned between two visits to one state.
+    home = np.zeros(len(inside), bool)
+    home[np.unique(classes[inside], return_index=True)[1]] = True
+    tour: Any = chain[inside][:, inside].multiply(~home).tocsr()
+    earned, size = solve_chain(tour, 1.0, np.stack([reward[inside], np.abs(reward[inside])]))
+    return int((earned > 1e-12 * size)[home].all()) - int((earned < -1e-12 * size)[home].all())
 
 
 def visited_states(model: FiniteModel, policy: ArrayLike) -> Bools:
@@ -138,9 +162,10 @@ def _chain_values(
         return values
     if gamma < 1:
         return np.asarray(solve_chain(chain, gamma, reward[None])[0])
-    trapped = np.isinf(steps_to(chain, ends))
-    sure = np.flatnonzero(np.isinf(steps_to(chain, trapped)))
-    values = np.full(len(reward), np.nan)
+    idle = np.isinf(steps_to(chain, reward != 0))
+    trapped = np.isinf(steps_to(chain, ends | idle))
+    sure = np.flatnonzero(np.isinf(steps_to(chain, trapped)) & ~idle)
+    values = np.where(idle, 0.0, np.nan)
     if len(sure):
         rewards = np.stack([reward[sure], np.ones(len(sure))])
         totals, steps = solve_chain(chain[sure][:, sure], 1.0, rewards)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from rlplug.mdp.arrays import Array, Bools, Floats, Ints, Sparse
 
@@ -58,3 +58,12 @@ def endless(by_pair: Sparse, ending: Floats, actions: Bools) -> Bools:
     while (leaving := actions & may_enter(by_pair, ~actions.any(axis=1))).any():
         actions = actions & ~leaving
     return np.asarray(actions)
+
+
+def closed_classes(graph: Sparse, ends: Bools) -> Ints:
+    """A number for each set of states that is gone round forever, and −1 for the other states."""
+    count, classes = connected_components(graph, connection="strong")
+    origins = np.repeat(classes, np.diff(graph.indptr))
+    left = np.zeros(count, bool)
+    left[origins[origins != classes[graph.indices]]] = left[classes[ends]] = True
+    return np.where(left[classes], -1, classes)

@@ -7,7 +7,7 @@ import numpy as np
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.bellman import Bellman
-from rlplug.mdp.evaluation import mean_over
+from rlplug.mdp.evaluation import mean_over, start_magnitude
 from rlplug.mdp.model import MAX_HORIZON, FiniteModel, check_discount
 from rlplug.mdp.sweeps import OrderedSweeps
 
@@ -29,6 +29,8 @@ class Solution:
     optimum: float
     iterations: int
     horizon: int | None = None
+    error: float = 0.0
+    """A bound on the numerical error of `optimum`, which is exactly 0 if it is within this of 0."""
 
 
 def solve_model(model: FiniteModel, gamma: float, horizon: int | None = None) -> Solution:
@@ -88,7 +90,11 @@ def backward_induction(model: FiniteModel, gamma: float, horizon: int) -> Soluti
         if np.array_equal(values, values := action_values.max(axis=1)):
             break
     optimum = mean_over(model.start, values)
-    return Solution(values, action_values.argmax(axis=1), optimum, horizon, horizon)
+    policy = action_values.argmax(axis=1)
+    error = 1e-12 * start_magnitude(model, policy, gamma, min(horizon, 1000))
+    return Solution(
+        values, policy, optimum if abs(optimum) > error else 0.0, horizon, horizon, error
+    )
 
 
 def _iterate_policies(bellman: Bellman, policy: Ints) -> Solution:
@@ -105,4 +111,8 @@ def _iterate_policies(bellman: Bellman, policy: Ints) -> Solution:
 
 def _solution(bellman: Bellman, values: Floats, policy: Ints, iterations: int) -> Solution:
     values, policy = bellman.in_model_terms(values, policy)
-    return Solution(values, policy, mean_over(bellman.model.start, values), iterations)
+    optimum = mean_over(bellman.model.start, values)
+    error = 1e-12 * float(np.nan_to_num(start_magnitude(bellman.model, policy, bellman.gamma)))
+    return Solution(
+        values, policy, optimum if abs(optimum) > error else 0.0, iterations, None, error
+    )
