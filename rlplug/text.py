@@ -22,8 +22,13 @@ def read_bytes(path: str | Path) -> bytes:
 def decode(data: bytes, path: str | Path) -> str:
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
+    if not data:
+        return ""  # Beautiful Soup would warn that it replaced characters.
+    read = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    text = read.unicode_markup
+    # Any other encoding is the guess of a detector that happens to be installed.
+    known = str(read.original_encoding).startswith(("utf-", "cp1252"))
+    if text is None or "\0" in text or not known or read.contains_replacement_characters:
         raise InputError(f"{path} is not a text file. Save it as plain text, in UTF-8.")
     return text
 
