@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
 from gymnasium import spaces
-from pydantic import Field
+from pydantic import Field, field_validator
 
 import rlplug
 from rlplug_classic.grid import Grid
 from rlplug_classic.grid_picture import GridPicture, render_grid
-from rlplug_classic.text_map import read_map
+from rlplug_classic.option_lists import PAIRS, WORDS
+from rlplug_classic.text_map import SEPARATORS, Ignorable, Role, read_map
 
 LAYOUTS = {
     "maze": Grid.of(
@@ -58,10 +59,30 @@ class GridWorld(rlplug.ModelEnv):
         """The reward of an ordinary move, if not the layout's."""
         fall_reward: float = -100.0
         """The reward of entering a cliff or a hole."""
+        symbols: Annotated[dict[Role, str], PAIRS] = {}  # noqa: RUF012
+        """Further symbols of a map, as in wall=X,floor=O,start=P,goal=E."""
+        ignore: Annotated[tuple[Ignorable, ...], WORDS] = ()
+        """What to drop from a map: titles (top lines with unknown symbols), gaps (empty cells)."""
+
+        @field_validator("symbols")
+        @classmethod
+        def _one_role_each(cls, symbols: dict[Role, str]) -> dict[Role, str]:
+            signs = "".join(symbols.values())
+            if len(set(signs)) < len(signs) or not all(symbols.values()):
+                raise ValueError("give each role a symbol, and each symbol one role")
+            if SEPARATORS.search(signs):
+                raise ValueError('a space or one of , ; | " cannot be named as a symbol')
+            return symbols
+
+        @classmethod
+        def upgraded(cls, stored: dict[str, Any], run_format: int) -> dict[str, Any]:
+            if run_format > 1 or str(stored.get("layout", "maze")).lower() in LAYOUTS:
+                return stored
+            return {"ignore": get_args(Ignorable)} | stored
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         config = self.Config.checked(options, "gridworld")
-        grid = _find_grid(config.layout)
+        grid = _find_grid(config)
         step_reward = grid.step_reward if config.step_reward is None else config.step_reward
         self.grid = replace(grid, step_reward=step_reward, fall_reward=config.fall_reward)
         space: spaces.Space[Any] = spaces.Discrete(grid.cells.size)
@@ -83,15 +104,18 @@ class GridWorld(rlplug.ModelEnv):
         return render_grid(self.grid, self.model.observations[self.state])
 
 
-def _find_grid(layout: str) -> Grid:
+def _find_grid(config: GridWorld.Config) -> Grid:
+    layout = config.layout
     if layout.lower() in LAYOUTS:
+        if config.symbols or config.ignore:
+            raise rlplug.InputError(f"symbols and ignore are for your own map, not for {layout}.")
         return LAYOUTS[layout.lower()]
     if "\n" in layout:
-        return read_map(layout, "the map")
+        return read_map(layout, "the map", config.symbols, config.ignore)
     path = Path(layout).expanduser()
     if not path.suffix and path.name == layout:
         raise rlplug.InputError(
             f"gridworld has no layout {layout!r}.{rlplug.near_miss(layout, LAYOUTS)}\n"
             f"Choose from {', '.join(LAYOUTS)}, or give the path of a text map, such as ./{layout}."
         )
-    return read_map(rlplug.read_text(path), layout)
+    return read_map(rlplug.read_text(path), layout, config.symbols, config.ignore)

@@ -1,8 +1,5 @@
 """A transition table, or a saved model, as an environment."""
 
-import re
-import unicodedata
-from array import array
 from pathlib import Path
 from typing import Any
 
@@ -10,40 +7,30 @@ import numpy as np
 
 import rlplug
 from rlplug_classic.graph_picture import GraphPicture
-from rlplug_classic.table_text import COLUMNS, decimal_mark, parse_number, read_rows
-
-_TRUTH = dict.fromkeys(
-    ["1", "1.0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero"], True
-)
-_TRUTH |= dict.fromkeys(
-    ["0", "0.0", "false", "f", "no", "n", "", "-", "falsch", "faux", "falso"], False
-)
+from rlplug_classic.table_labels import Outcomes, check_labels
+from rlplug_classic.table_options import TableOptions
+from rlplug_classic.table_rows import Rows, normal_label
+from rlplug_classic.table_text import read_text_rows
+from rlplug_classic.table_workbook import read_workbook_rows
 
 
 class Table(rlplug.ModelEnv):
-    """A row per outcome: state, action, next_state, probability, reward and, optionally,
-    terminated.
+    """A row per outcome: state, action, next_state, probability, reward (or cost) and,
+    optionally, terminated.
 
     An action with no rows in a state is masked there. A state with no rows is terminal.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4, "files": ["path"]}  # noqa: RUF012
 
-    class Config(rlplug.Config):
-        path: str
-        """A table, or an npz file from `FiniteModel.save`."""
-        start: str | None = None
-        """The label of the start state, if not the first row's."""
+    Config = TableOptions
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         config = self.Config.checked(options, "a transition table")
-        if Path(config.path).suffix.lower() == ".npz":
-            model = rlplug.FiniteModel.load(config.path)
-        else:
-            model = read_table(rlplug.read_text(config.path), config.path)
+        model = _read_model(config)
         if config.start is not None:
             labels = [model.state_label(state) for state in range(model.n_states)]
-            if (start := _normal(config.start)) not in labels:
+            if (start := normal_label(config.start)) not in labels:
                 hint = rlplug.near_miss(start, labels[:10_000])
                 raise rlplug.InputError(f"{config.path} has no state {start!r} to start in.{hint}")
             model.start = (np.arange(model.n_states) == labels.index(start)) * 1.0
@@ -55,127 +42,60 @@ class Table(rlplug.ModelEnv):
         return super().rlplug_capability(kind)
 
 
-class _Rows:
-    """Each cell as the number of its text, so that a text is parsed once and memory stays small."""
-
-    def __init__(self, text: str, name: str) -> None:
-        self.name = name
-        self.texts: list[dict[str, int]] = [{} for _ in COLUMNS]
-        flat = array("i")
-        for number, cells in read_rows(text, name):
-            flat.append(number)
-            flat.extend(
-                [
-                    seen.setdefault(cell, len(seen))
-                    for seen, cell in zip(self.texts, cells, strict=True)
-                ]
-            )
-        if not flat:
-            raise rlplug.InputError(f"{name} has a header but no rows.")
-        self.lines, *self.codes = np.frombuffer(flat, np.int32).reshape(-1, len(COLUMNS) + 1).T
-
-    def column(self, index: int, values: list[Any]) -> rlplug.Array:
-        return np.asarray(np.array(values)[self.codes[index]])
-
-    def fault(self, rows: rlplug.Bools, message: str) -> rlplug.InputError:
-        return rlplug.InputError(f"{self.name}, line {self.lines[rows.argmax()]}: {message}")
-
-    def numbers(self, index: int, mark: str | None, needed: rlplug.Bools) -> rlplug.Floats:
-        title, values = list(COLUMNS)[index], []
-        for code, text in enumerate(self.texts[index]):
-            try:
-                values.append(parse_number(text, mark, small=title == "probability"))
-            except ValueError as error:
-                if (rows := (self.codes[index] == code) & needed).any():
-                    fault = f"{text!r} {error}" if text else "is missing"
-                    raise self.fault(rows, f"the {title} {fault}.") from None
-                values.append(0.0)
-        return self.column(index, values)
-
-    def labels(self, index: int, known: dict[str, int]) -> rlplug.Ints:
-        if (blank := self.texts[index].get("")) is not None:
-            raise self.fault(self.codes[index] == blank, f"the {list(COLUMNS)[index]} is missing.")
-        return self.column(
-            index, [known.setdefault(_normal(text), len(known)) for text in self.texts[index]]
-        )
-
-    def endings(self) -> rlplug.Bools:
-        for code, text in enumerate(self.texts[5]):
-            if text.lower() not in _TRUTH:
-                raise self.fault(
-                    self.codes[5] == code, f"terminated must be true or false, not {text!r}."
-                )
-        return self.column(5, [_TRUTH[text.lower()] for text in self.texts[5]])
+def _read_model(options: TableOptions) -> rlplug.FiniteModel:
+    path = options.path
+    suffix = Path(path).suffix.lower()
+    if suffix in (".xls", ".ods"):
+        raise rlplug.InputError(f"{path}: {suffix} files cannot be read. Save it as .xlsx or .csv.")
+    if suffix == ".xlsx":
+        return _model_of(read_workbook_rows(path, options))
+    if options.sheet is not None:
+        raise rlplug.InputError(f"{path} has no sheets. Leave out the option sheet.")
+    if suffix != ".npz":
+        return _model_of(read_text_rows(rlplug.read_text(path), path, options))
+    if options.columns or options.decimal:
+        raise rlplug.InputError(f"{path} is not a table. Leave out columns and decimal.")
+    return rlplug.FiniteModel.load(path)
 
 
-def read_table(text: str, name: str) -> rlplug.FiniteModel:
-    rlplug.FiniteModel.check_size(text.count("\n") - 100)
-    rows = _Rows(text, name)
+def _model_of(rows: Rows) -> rlplug.FiniteModel:
     states: dict[str, int] = {}
     actions: dict[str, int] = {}
-    state = rows.labels(0, states)
-    action = rows.labels(1, actions)
-    following = rows.labels(2, states)
-    mark = decimal_mark([*rows.texts[3], *rows.texts[4]], text.count(";") > 4 * len(state))
-    probability = rows.numbers(3, mark, np.ones(len(state), bool))
-    if (wrong := (probability < 0) | (probability > 1 + 1e-9)).any():
-        hint = " For a percentage, write %." if probability[wrong][0] > 1 else ""
-        raise rows.fault(
-            wrong, f"the probability {probability[wrong][0]:g} is not between 0 and 1.{hint}"
-        )
-    reward = rows.numbers(4, mark, probability > 0)
-    rlplug.FiniteModel.check_size(len(states) * len(actions))
-    _check_twins(rows, list(states), state, action, following)
-    pair = state * len(actions) + action
-    totals = np.bincount(pair, probability)[pair]
-    if (wrong := np.abs(totals - 1) > 1e-6).any():
-        row = wrong.argmax()
-        hint = " Write thirds as 1/3." if abs(totals[row] - 1) < 0.011 else ""
-        hint += _other_spelling(list(states), state[row])
-        hint += _other_spelling(list(actions), action[row])
-        raise rows.fault(
-            wrong,
-            f"the probabilities of state {list(states)[state[row]]}, action"
-            f" {list(actions)[action[row]]} sum to {totals[row]:.7g}, not 1.{hint}",
-        )
-    columns = (state, action, probability, following, reward, rows.endings())
+    state = rows.labels("state", states)
+    action = rows.labels("action", actions)
+    following = rows.labels("next_state", states)
+    probability = rows.probabilities()
+    reward = rows.rewards(needed=probability > 0)
+    pair = np.unique(state.astype(np.int64) * len(actions) + action, return_inverse=True)[1]
+    totals = np.bincount(pair, probability).astype(np.float64)[pair]
+    whole = np.abs(totals - 1) <= 1e-6
+    table = Outcomes(list(states), list(actions), state, action, following, rows.endings(), whole)
+    if "labels" not in rows.options.as_written:
+        check_labels(rows, table)
+    if not whole.all():
+        raise _wrong_sum(rows, table, pair, totals)
+    columns = (state, action, probability, following, reward, table.terminated)
     return rlplug.FiniteModel.from_outcomes(
         *(column[probability > 0] for column in columns),
         shape=(len(states), len(actions)),
-        state_labels=list(states),
-        action_labels=list(actions),
+        state_labels=table.states,
+        action_labels=table.actions,
     )
 
 
-def _check_twins(
-    rows: _Rows, labels: list[str], state: rlplug.Ints, action: rlplug.Ints, following: rlplug.Ints
-) -> None:
-    """A slip of the shift key would otherwise make a new state, which silently ends the episode."""
-    first: dict[str, int] = {}
-    twins = [(first.setdefault(_folded(label), n), n) for n, label in enumerate(labels)]
-    twins = [(one, other) for one, other in twins if one != other]
-    offered = np.zeros((len(labels), action.max() + 1), bool)
-    offered[state, action] = True
-    for one, other in twins:
-        if offered[one].any() and not (offered[one] & offered[other]).any():
-            raise rows.fault(
-                (state == other) | (following == other),
-                f"the states {labels[other]!r} and {labels[one]!r} differ only in letter case or a"
-                " decimal zero. Spell them alike, or rename one.",
-            )
-
-
-def _other_spelling(labels: list[str], index: int) -> str:
-    label = labels[index]
-    for other in labels:
-        if other != label and _folded(other) == _folded(label):
-            return f" If {other!r} is {label!r}, spell them alike."
-    return ""
-
-
-def _folded(label: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", label.casefold())
-
-
-def _normal(label: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(label.split()))
+def _wrong_sum(
+    rows: Rows, table: Outcomes, pair: rlplug.Ints, totals: rlplug.Floats
+) -> rlplug.InputError:
+    row = table.whole.argmin()
+    hint = " Write thirds as 1/3." if abs(totals[row] - 1) < 0.011 else ""
+    seen: dict[tuple[int, ...], int] = {}
+    for other in np.flatnonzero(pair == pair[row]) if totals[row] > 1.011 else ():
+        line = rows.lines[other]
+        if (first := seen.setdefault(tuple(c[other] for c in rows.codes.values()), line)) != line:
+            hint = f" Line {line} repeats line {first}."
+            break
+    return rows.fault(
+        ~table.whole,
+        f"the probabilities of state {table.states[table.state[row]]}, action"
+        f" {table.actions[table.action[row]]} sum to {totals[row]:.7g}, not 1.{hint}",
+    )

@@ -1,142 +1,73 @@
-"""Finds the header and the numbers in a table, however a spreadsheet or a person wrote them."""
+"""A table's text as numbered rows of cells."""
 
 import csv
-import difflib
 import io
-import math
 import re
 from collections.abc import Iterator
 from itertools import islice
 
 import rlplug
+from rlplug_classic.table_header import BRACKETED, TITLE_LINES, find_header
+from rlplug_classic.table_options import TableOptions
+from rlplug_classic.table_rows import Row, Rows
 
-COLUMNS = {
-    "state": ("state", "s", "from", "fromstate", "currentstate"),
-    "action": ("action", "a"),
-    "next_state": ("nextstate", "s'", "next", "snext", "sprime", "state'", "to", "tostate"),
-    "probability": ("probability", "p", "prob"),
-    "reward": ("reward", "r"),
-    "terminated": ("terminated", "terminal", "done", "isterminated", "isterminal", "isdone"),
-}
-REQUIRED = list(COLUMNS)[:5]
-_NAMES = {alias: name for name, aliases in COLUMNS.items() for alias in aliases}
-_ENDINGS = (*COLUMNS["terminated"], "end", "ends", "final", "finished", "absorbing")
-_TITLE_LINES = 50
-_TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_DELIMITERS = ",;\t| "
 
 
-def read_rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number and its cells, in the order of `COLUMNS`."""
+def read_text_rows(text: str, name: str, options: TableOptions) -> Rows:
+    rlplug.FiniteModel.check_size(text.count("\n") - 100)
     lines = io.StringIO(text.rstrip("\x1a"), newline=None)
-    skipped, delimiter, header = _find_header(lines, name)
-    wanted = [header.index(column) if column in header else None for column in COLUMNS]
-    width = max(place for place, title in enumerate(header) if title) + 1
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    top = [line[:10_000] for line in islice(lines, TITLE_LINES)]
+    # The delimiter is the one that yields the header. csv.Sniffer is misled by title rows.
+    readings = [
+        (number, _split(_without_bracketed(delimiter, line), delimiter), delimiter)
+        for number, line in enumerate(top, 1)
+        for delimiter in _DELIMITERS
+    ]
+    header = find_header((reading[:2] for reading in readings), name, options)
+    delimiter = next(used for _, titles, used in readings if titles is header.titles)
+    above = [(n, _split(line, delimiter)) for n, line in enumerate(top[: header.line - 1], 1)]
+    lines.seek(0)
+    below = _records(islice(lines, header.line, None), header.line, delimiter, name, options)
+    # Spreadsheets write semicolons where the comma is the decimal mark.
+    return Rows(name, header, above, below, options, usual_mark="" if delimiter == ";" else ".")
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _without_bracketed(delimiter: str, line: str) -> str:
+    """The textbook's p(s'|s,a) and r(s,a,s') hold delimiters, and nobody quotes them."""
+    return BRACKETED.sub(lambda found: found[0].replace(delimiter, ""), line)
+
+
+def _records(
+    lines: Iterator[str], last: int, delimiter: str, name: str, options: TableOptions
+) -> Iterator[Row]:
+    strict = "quotes" not in options.as_written
+    if strict:
+        # csv's strict mode takes padding after a closing quote for a fault.
+        padding = re.compile(rf'"[ \xa0]+(?={re.escape(delimiter)}|$)|"\t+$')
+        lines = (padding.sub('"', line) if '"' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    first = last + 1
     try:
         for cells in reader:
-            number = skipped + reader.line_num
-            filled = "".join(cells).strip()
-            cells += [""] * (width - len(cells))
-            comment = re.match(r"#(\D|$)", filled) and not re.search(
-                r"\d", cells[header.index("probability")]
-            )
-            if comment or not filled.strip("-: "):
-                continue
-            if "".join(cells[width:]).strip():
-                raise rlplug.InputError(
-                    f"{name}, line {number}: this row has more cells than the header. "
-                    "Put quotes around a label or a number that holds the separator."
-                )
-            yield number, ["" if place is None else cells[place].strip() for place in wanted]
+            spans_lines = last + reader.line_num > first
+            if strict and spans_lines and any(_holds_row(cell, delimiter) for cell in cells):
+                raise csv.Error("it takes in the next rows")
+            yield first, cells
+            first = last + reader.line_num + 1
     except csv.Error as error:
-        raise rlplug.InputError(f"{name}, line {skipped + reader.line_num}: {error}.") from None
+        raise rlplug.InputError(
+            f"{name}, line {first}: a quote is not closed at the end of its cell ({error}). Close"
+            ' it, and write a quote inside it as "".\nIf it is meant, use --env-set'
+            " as_written=quotes."
+        ) from None
 
 
-def _find_header(lines: Iterator[str], name: str) -> tuple[int, str, list[str]]:
-    best: tuple[int, list[str]] = (1, [])
-    for number, line in enumerate(islice(lines, _TITLE_LINES), 1):
-        # The textbook's p(s'|s,a) and r(s,a,s') hold separators.
-        line = re.sub(r"\([^)]*\)", "", line[:10_000]).translate(str.maketrans("′’‘`´", "'''''"))
-        for delimiter in ",;\t| ":
-            titles = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [
-                _NAMES.get(word := re.sub(r"[\s_#?-]", "", title).lower(), word) for title in titles
-            ]
-            if set(REQUIRED) <= set(header):
-                _check_header(header, f"{name}, line {number}")
-                return number, delimiter, header
-            best = max(best, (number, header), key=lambda found: len(set(found[1]) & set(REQUIRED)))
-    missing = [column for column in REQUIRED if column not in best[1]]
-    fault = (
-        f", line {best[0]}: the header lacks {', '.join(missing)}"
-        if len(missing) < 4
-        else " has no header"
-    )
-    raise rlplug.InputError(
-        f"{name}{fault}.\nThe columns are {', '.join(REQUIRED)} and, optionally, terminated."
-    )
-
-
-def _check_header(header: list[str], where: str) -> None:
-    for title in header:
-        if title in COLUMNS and header.count(title) > 1:
-            raise rlplug.InputError(f"{where}: two columns both mean {title}. Remove one.")
-        if "terminated" not in header and difflib.get_close_matches(title, _ENDINGS, cutoff=0.75):
-            raise rlplug.InputError(
-                f"{where}: the column {title!r} is not known. Did you mean terminated?"
-            )
-
-
-def tidy_number(text: str) -> str:
-    """Spaces go, but not that of `1 1/2`."""
-    text = re.sub(r"(?<=\d)[\s'](?=\d{3}\b(?!/))|\s+(?!\d)|(?<!\d)\s+", "", text)
-    return text.translate(str.maketrans("−–—⁄", "---/"))
-
-
-def decimal_mark(numbers: list[str], semicolons: bool) -> str | None:
-    """The mark that the table's unmistakable decimals use, if they agree.
-
-    Without any, a point is taken for one, unless semicolons hint at a language that has commas.
-    """
-    plain = [tidy_number(text).rstrip("%") for text in numbers]
-    marks = {
-        found[1]
-        for text in plain
-        if (found := re.fullmatch(r"[+-]?\d*([.,])\d+", text)) and not _TWO_READINGS.fullmatch(text)
-    }
-    return marks.pop() if len(marks) == 1 else None if semicolons else "."
-
-
-def parse_number(text: str, mark: str | None, small: bool = False) -> float:
-    """A decimal, `1/3` or `80%`. A `small` number has no thousands. Raises ValueError."""
-    text = tidy_number(text)
-    if "/" in text:
-        top, _, bottom = text.partition("/")
-        divisor = parse_number(bottom, mark, small)
-        number = parse_number(top, mark, small) / divisor if divisor else math.nan
-    elif text.endswith("%"):
-        number = parse_number(text[:-1], mark, small) / 100
-    else:
-        try:
-            number = float(_with_point(text, mark, small))
-        except ValueError:
-            number = math.nan
-        except LookupError:
-            raise ValueError(
-                "may have decimals or thousands. Write it without a mark for thousands"
-            ) from None
-    if not math.isfinite(number):
-        raise ValueError("is not a finite number")
-    return number
-
-
-def _with_point(text: str, mark: str | None, small: bool) -> str:
-    if not small and (found := _TWO_READINGS.fullmatch(text)):
-        # A point among decimal commas, or the reverse, could be either.
-        if found[1] != mark:
-            raise LookupError
-    elif grouped := re.fullmatch(
-        r"[+-]?\d{1,3}([.,])\d{3}(?:(?:\1\d{3})+|(?:\1\d{3})*(?!\1)[.,]\d+)", text
-    ):
-        text = text.replace(grouped[1], "")
-    return text.replace(",", ".")
+def _holds_row(cell: str, delimiter: str) -> bool:
+    """Two stray quotes make one valid cell of all the rows between them."""
+    later = (line.split(delimiter) for line in cell.splitlines()[1:])
+    return any(sum(bool(re.search(r"\d", c)) for c in row) > 1 and len(row) > 4 for row in later)

@@ -1,0 +1,22 @@
+"""Runs of format 1 on files that are refused now. They are never made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import rlplug
+
+STORED = sorted(Path(__file__).with_name("format_1").iterdir())
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
+def test_a_run_opens_as_the_problem_that_it_was_trained_on(stored):
+    then = json.loads((shutil.copytree(stored, Path("run")) / "result.json").read_text())
+    with pytest.raises(rlplug.InputError, match=r"line \d"):
+        rlplug.solve(next(Path("run/inputs").glob("*/*")))
+    now = rlplug.eval("run")
+    assert now.fingerprint == then["fingerprint"]
+    assert (now.value, now.optimum) == pytest.approx((then["value"], then["optimum"]))
+    assert rlplug.resume("run", steps=2 * then["steps"]).steps == 2 * then["steps"]
