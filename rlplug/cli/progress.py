@@ -104,5 +104,7 @@ def _headline(scores: Mapping[str, Any]) -> str:
             return f"error {scores[key]:.3g}"
     if scores["gap"] is not None:
         return f"gap {percent(scores['gap'])}"
-    name = "value" if scores["return"] is None else "return"
+    if scores["value"] is None:
+        return "may never end"
+    name = "value" if scores["shortfall"] is None else "shortfall"
     return f"{name} {number(scores[name])}"

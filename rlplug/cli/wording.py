@@ -7,6 +7,10 @@ from typing import Any
 
 MAX_ROWS = 60
 """`solve` lists at most this many states. `--json` has them all."""
+_NO_VALUE = {
+    "losing": "none: the policy may never end, which is worse than any policy that does",
+    "unknown": "unknown: its episodes could not be played to their end",
+}
 
 
 def table(rows: Sequence[Sequence[Any]], indent: str = "") -> str:
@@ -37,6 +41,8 @@ def number(value: float | None, error: float | None = None) -> str:
 def percent(value: float | None, error: float | None = None) -> str:
     if value is None:
         return "undefined"
+    if abs(value) >= 1e4:
+        return f"{100 * value:.3g}%" + ("" if error is None else f" ± {100 * error:.2g}%")
     return f"{value:.2%}" + ("" if error is None else f" ± {error:.2%}")
 
 
@@ -49,10 +55,15 @@ def run_summary(result: Mapping[str, Any]) -> str:
     rows = [("return", f"{number(result['return'], result['return_se'])}  ({played})")]
     if result["value"] is not None:
         method = f"{'exact' if result['exact'] else 'sampled'}, γ = {result['gamma']:g}"
+        method += ", cut short" * result["at_horizon"]
         rows.append(("value", f"{number(result['value'], result['value_se'])}  ({method})"))
+    elif result["unfinished"]:
+        rows.append(("value", _NO_VALUE[result["unfinished"]]))
     rows.append(("optimum", number(result["optimum"])))
     if result["optimum"] is not None:
         rows.append(("gap", percent(result["gap"], result["gap_se"])))
+    if result["gap"] is None and result["shortfall"] is not None:
+        rows.append(("shortfall", number(result["shortfall"], result["value_se"])))
     if result["return_rmse"] is not None:
         rows.append(("estimate", f"{number(result['estimate'])}  (what it predicts for the value)"))
         rows.append(
@@ -71,8 +82,15 @@ def run_summary(result: Mapping[str, Any]) -> str:
 
 def _notes(result: Mapping[str, Any]) -> Iterator[str]:
     limit = f"{result['horizon']:,} steps"
-    if result["at_horizon"]:
-        yield f"the policy may never end, so at most {limit} are scored"
+    if result["at_horizon"] and result["unfinished"]:
+        yield f"episodes could not be played to their end, so the value counts {limit}"
+    elif result["at_horizon"]:
+        yield "the value counts the steps until an episode is truncated"
+    if result["contradicted"] is not None:
+        yield (
+            f"the environment claims the optimum {number(result['contradicted'])}, but its episodes"
+            " contradict that, so the value is measured from returns alone"
+        )
     # An environment that truncates by itself, and sooner, never meets the cap.
     if result["horizon_is_cap"] and 0 < result["truncated"] * result["horizon"] <= result["length"]:
         yield (

@@ -17,6 +17,7 @@ def agent_checkpoint(run: Run) -> State:
         "seconds": run.seconds,
         "engine": run.agent.engine,
         "resumed_exactly": run.resumed_exactly,
+        "contradicted": run.contradicted,
         "agent": run.guarded("state", lambda: capture(run.agent.state())),
         "generator": capture(run.agent.rng),
     }
@@ -29,6 +30,7 @@ def restore_agent(run: Run, checkpoint: State) -> None:
         run.planned_steps = int(checkpoint["total"])
         run.steps, run.seconds = int(checkpoint["steps"]), float(checkpoint["seconds"])
         run.resumed_exactly, run.agent.engine = checkpoint["resumed_exactly"], checkpoint["engine"]
+        run.contradicted = bool(checkpoint.get("contradicted"))
     except Exception as error:
         raise InputError(
             f"{run.folder.state_file} does not fit {run.spec.agent}: {describe(error)}."

@@ -27,16 +27,26 @@ class ExactScores:
         from rlplug.mdp.evaluation import start_value
 
         gamma, horizon = self.task.gamma, self.task.horizon
-        value = math.nan if self.at_horizon else start_value(self.model, self.table, gamma)
-        if math.isfinite(value):
-            return {"value": value, "exact": True}
+        if not self.at_horizon:
+            if math.isfinite(value := start_value(self.model, self.table, gamma)):
+                return {"value": value, "exact": True}
+            # The optimum is finite, so nothing that goes on for ever can gain.
+            return {"unfinished": "losing", "exact": True}
         if len(self.model.reward) * horizon > MAX_SWEEP_WORK:
             return {}
-        return {
-            "value": start_value(self.model, self.table, gamma, horizon),
-            "exact": True,
-            "at_horizon": True,
-        }
+        value = start_value(self.model, self.table, gamma, horizon)
+        return {"value": value, "exact": True, "at_horizon": True}
+
+    def within_limit(self) -> tuple[float, float] | None:
+        """The value of the steps up to the time limit, and how widely rewards and values range."""
+        from rlplug.mdp.evaluation import mean_over, policy_values
+
+        model, task = self.model, self.task
+        if len(model.reward) * task.horizon > MAX_SWEEP_WORK / 50:
+            return None
+        values = policy_values(model, self.table, task.gamma, task.horizon)
+        reach = np.ptp(np.concatenate([[0.0], values, model.reward]))
+        return mean_over(model.start, values), float(reach)
 
     def error_of(self, estimates: Floats) -> float | None:
         """The RMS error over the states in which the policy may have to act."""

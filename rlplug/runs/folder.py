@@ -155,8 +155,9 @@ class RunFolder:
         # What follows the last line end is a row that was being written.
         for number, line in enumerate(self._curve_bytes().split(b"\n")[:-1], 1):
             try:
-                rows.append({"steps": int((row := json.loads(line))["steps"])} | row)
-            except (KeyError, TypeError, ValueError):
+                row = _with_all_scores(json.loads(line))
+                rows.append({"steps": int(row["steps"])} | row)
+            except (AttributeError, KeyError, TypeError, ValueError):
                 raise InputError(f"{self.curve_file} is damaged at line {number}.") from None
         return rows
 
@@ -167,10 +168,22 @@ class RunFolder:
         """None until the run has finished."""
         if not self.result_file.is_file():
             return None
-        return read_sealed(self.result_file) | {"run": str(self.path)}
+        return _with_all_scores(read_sealed(self.result_file)) | {"run": str(self.path)}
 
     def _curve_bytes(self) -> bytes:
         return read_bytes(self.curve_file) if self.curve_file.is_file() else b""
+
+
+def _with_all_scores(scores: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 lacks some, which follow from the others."""
+    if "shortfall" in scores:
+        return scores
+    optimum, value, cut = scores.get("optimum"), scores.get("value"), scores.get("at_horizon")
+    return scores | {
+        "shortfall": None if optimum is None or value is None or cut else optimum - value,
+        "unfinished": "unknown" if cut else None,
+        "contradicted": None,
+    }
 
 
 def _write_sealed(path: Path, content: dict[str, Any]) -> None:

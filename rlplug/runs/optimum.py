@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from rlplug.core.capabilities import Optimum
 from rlplug.core.task import Task
 from rlplug.mdp.arrays import Floats
@@ -26,6 +24,11 @@ class Answer:
         """Whether total reward has no finite optimum, so that only the time limit's steps count."""
         return self.solution is not None and self.solution.horizon is not None
 
+    @property
+    def error(self) -> float:
+        """How far rounding may have moved the optimum."""
+        return self.solution.error if self.solution else 1e-14 * abs(self.optimum or 0.0)
+
     @cached_property
     def regrets(self) -> Floats:
         """V*(s) − Q*(s, a) on the model."""
@@ -45,11 +48,6 @@ def right_answer(task: Task) -> Answer:
             solution = solve_model(model, task.gamma)
         except NoFiniteOptimum:
             solution = solve_model(model, task.gamma, task.horizon)
-        # What is left of an optimum of 0 after rounding would make the gap meaningless.
-        negligible = (
-            abs(solution.optimum) <= 1e-13 * np.nanmax(np.abs(solution.values))
-            and (model.reward < 0).any()
-        )
-        return Answer(task, 0.0 if negligible else solution.optimum, solution)
+        return Answer(task, solution.optimum, solution)
     optimum = task.get(Optimum)
     return Answer(task, float(optimum.value(task.gamma)) if optimum else None)

@@ -36,6 +36,8 @@ class Run:
     overspent: bool = False
     """Whether the host had to stop an agent that went on past its budget."""
     resumed_exactly: bool | None = None
+    contradicted: bool = False
+    """Whether episodes have shown the environment's model or `Optimum` to be false."""
     _acting: Act | None = field(default=None, repr=False)
     _episodes: int = field(default=0, repr=False)
 

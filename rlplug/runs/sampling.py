@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from rlplug.core.batch import Batch
 from rlplug.core.spaces import take
 from rlplug.core.task import Task
 from rlplug.errors import RunError
-from rlplug.mdp.arrays import Floats, Ints
+from rlplug.mdp.arrays import Bools, Floats, Ints
 from rlplug.runs.prediction_error import PredictionError
 from rlplug.runs.run import Act
 
@@ -31,15 +31,45 @@ class Episodes:
     values_at_horizon: Floats
     values: Floats
     regrets: Floats
+    regrets_at_horizon: Floats
     lengths: Floats
     cut: Floats
     """1 if the episode was truncated."""
     unplayed: Floats
     """The discount weight at which the episode had to be left; 0 if it ended."""
+    gave_up: Floats
+    """1 if the environment itself truncated it."""
+    failed: Floats
+    """1 if the environment raised an error past the time limit."""
+    late_sum: Floats
+    """The rewards of the last half of the steps that an episode may get."""
+    late_size: Floats
+    """The sum of their absolute values."""
+
+    @property
+    def open(self) -> Bools:
+        """Which episodes were left while their rest still had weight."""
+        return self.unplayed > 10 * NEGLIGIBLE
 
     @property
     def whole(self) -> bool:
-        return bool(self.unplayed.max() <= 10 * NEGLIGIBLE)
+        return not self.open.any()
+
+    def up_to_limit(self) -> "Episodes":
+        return replace(self, values=self.values_at_horizon, regrets=self.regrets_at_horizon)
+
+    def unfinished(self, gamma: float) -> str | None:
+        """Where episodes that could not be played to their end were heading.
+
+        One that has come to rest, and earns nothing, counts as over.
+        """
+        going = self.open & (self.gave_up == 0) & ((self.late_size > 0) | (self.failed > 0))
+        if not going.any():
+            return None
+        late = self.late_sum[going]
+        if gamma < 1 or not ((late < 0).all() or (late > 0).all()):
+            return "unknown"
+        return "losing" if late[0] < 0 else "gaining"
 
 
 def sample(
@@ -48,7 +78,7 @@ def sample(
     make_policy: Callable[[], Act],
     count: int,
     *,
-    beyond: bool,
+    beyond: bool = True,
     regret: Regret | None = None,
     prediction: PredictionError | None = None,
 ) -> Episodes:
@@ -87,9 +117,8 @@ def _play(
     regret: Regret | None,
     prediction: PredictionError | None,
 ) -> Floats:
-    columns = np.zeros((7, len(live)))
-    returns, values_at_horizon, values, regrets, lengths, cut, unplayed = columns
-    weight = 1.0
+    columns = np.zeros((len(fields(Episodes)), len(live)))
+    played, weight = Episodes(*columns), 1.0
     if prediction:
         prediction.begin(len(live))
     for step in range(steps):
@@ -97,32 +126,42 @@ def _play(
             observations = batch.observations
             actions = take(act(observations, batch.masks), live)
             if regret:
-                regrets[live] += weight * regret(batch, live, take(observations, live), actions)
+                played.regrets[live] += weight * regret(
+                    batch, live, take(observations, live), actions
+                )
             rewards, terminated, truncated = batch.step(actions, live)
         except RunError:
             # An environment need not work past its time limit. Its value is then unknown.
             if step < task.horizon:
                 raise
+            played.failed[live] = 1
             break
         if prediction:
             if step < task.horizon:
                 prediction.visit(live, observations, first=not step)
             prediction.pay(live, rewards)
-        values[live] += weight * rewards
+        played.values[live] += weight * rewards
         if step < task.horizon:
-            returns[live] += rewards
-            values_at_horizon[live] += weight * rewards
-            lengths[live], cut[live] = step + 1, truncated
+            played.returns[live] += rewards
+            played.values_at_horizon[live] += weight * rewards
+            played.regrets_at_horizon[live] = played.regrets[live]
+            played.lengths[live], played.cut[live] = step + 1, truncated
+        if 2 * step + 1 >= steps:
+            played.late_sum[live] += rewards
+            played.late_size[live] += np.abs(rewards)
         weight *= task.gamma
-        unplayed[live] = weight * ~terminated
+        played.unplayed[live], played.gave_up[live] = weight * ~terminated, batch.gave_up[live]
         if not len(live := live[~(terminated | batch.gave_up[live])]):
             break
     if prediction:
         with suppress(RunError):  # As above.
-            prediction.complete(np.flatnonzero(unplayed), batch.observations)
+            prediction.complete(np.flatnonzero(played.unplayed), batch.observations)
     return columns
 
 
 def mean_and_error(samples: Floats) -> tuple[float, float | None]:
-    error = float(samples.std(ddof=1) / math.sqrt(len(samples))) if len(samples) > 1 else None
-    return float(samples.mean()), error
+    mean, count = float(samples.mean()), len(samples)
+    if count < 2:
+        return mean, None
+    # Unlike a sum of squares, this neither overflows nor underflows.
+    return mean, float(np.hypot.reduce(samples - mean)) / math.sqrt(count * (count - 1))

@@ -1,7 +1,6 @@
 """How good a policy is, and how far from the optimum. docs/scoring.md gives the method."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +9,13 @@ import numpy as np
 from rlplug.core.batch import Batch, DynamicsBatch
 from rlplug.core.capabilities import Dynamics, Measures, Optimum
 from rlplug.core.codec import Codec
+from rlplug.core.envs import ModelDynamics
 from rlplug.core.spaces import batch_size
 from rlplug.core.state import capture, child_seed, revive, seeded_globals
 from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.model import FiniteModel
+from rlplug.runs.contradiction import Contradicted, hold_against, hold_regrets_against
 from rlplug.runs.exact import ExactScores
 from rlplug.runs.optimum import Answer, right_answer
 from rlplug.runs.policy_table import ask_by_state, model_batch, policy_table
@@ -28,13 +29,19 @@ Scores = dict[str, Any]
 QUICK_STATES = 100_000
 """Points of the curve are sampled on larger models, where each exact solve takes seconds."""
 LOOP_GROUP, BATCH_GROUP = 50, 4096
+_CONTRADICTED = (
+    "%s claims the optimum %.6g, but its episodes contradict that. `rlplug check` may show why."
+)
 
 
 class Scorer:
     def __init__(self, run: Run) -> None:
         self.run, self.task = run, run.task
-        self.model = self.task.get(FiniteModel)
         self._exact: ExactScores | None = None
+
+    @property
+    def model(self) -> FiniteModel | None:
+        return None if self.run.contradicted else self.task.get(FiniteModel)
 
     @cached_property
     def answer(self) -> Answer:
@@ -47,10 +54,16 @@ class Scorer:
         """
         agent = self.run.agent
         seed = child_seed(self.run.spec.seed if seed is None else seed, "evaluation", int(quick))
-        generator = capture(agent.rng)
+        generator, count = capture(agent.rng), self._few(episodes) if quick else episodes
         try:
             with seeded_globals(seed):
-                scores = self._score(self._few(episodes) if quick else episodes, quick, seed)
+                try:
+                    scores = self._score(count, quick, seed)
+                except Contradicted:
+                    self.run.contradicted = True
+                    scores = self._score(count, quick, seed)
+                if self.run.contradicted and not quick:
+                    log.warning(_CONTRADICTED, self.task.name, self.answer.optimum)
                 return scores | self._further(seed, quick)
         finally:
             revive(generator, agent.rng)
@@ -60,30 +73,29 @@ class Scorer:
         return max(episodes // share, min(episodes, least))
 
     def _score(self, count: int, quick: bool, seed: int) -> Scores:
-        scores: Scores = dict.fromkeys(SCORES) | {
-            "exact": False,
-            "at_horizon": False,
-            "episodes": 0,
-        }
-        scores["optimum"] = self.answer.optimum
-        if self.model and not (quick and self.model.n_states > QUICK_STATES):
-            scores |= self._solved(self.model, quick)
+        model, trusted = self.model, not self.run.contradicted
+        scores: Scores = dict.fromkeys(SCORES)
+        scores |= {"exact": False, "at_horizon": False, "episodes": 0}
+        scores["optimum" if trusted else "contradicted"] = self.answer.optimum
+        if model and not (quick and model.n_states > QUICK_STATES):
+            scores |= self._solved(model, quick)
         if not (quick and scores["exact"]):
-            optimum = self.task.get(Optimum) if self.model is None else None
-            predicts = self.model is None and hasattr(self.run.agent, "values")
-            prediction = PredictionError(self._estimates, self.task.gamma) if predicts else None
-            beyond = self.model is None and (not quick or optimum is not None or predicts)
+            optimum = self.task.get(Optimum) if model is None and trusted else None
             regret = _regret_from(optimum, self.task.gamma) if optimum else None
-            played = self._play(self._batches(count, seed), count, seed, beyond, regret, prediction)
+            predicts = model is None and hasattr(self.run.agent, "values")
+            prediction = PredictionError(self._estimates, self.task.gamma) if predicts else None
+            played = self._play(count, seed, beyond=not model, regret=regret, prediction=prediction)
             scores |= prediction.scores() if prediction else {}
             scores["return"], scores["return_se"] = mean_and_error(played.returns)
             scores |= {"episodes": count, "length": float(played.lengths.mean())}
             scores["truncated"] = float(played.cut.mean())
-            if self.model is None:
-                scores |= self._sampled(played, regret is not None, beyond)
-            elif not scores["exact"]:
-                scores |= self._sampled_on_model(self.model, 10 * count, seed)
-        return scores | _gap(scores)
+            if model is None:
+                scores |= self._sampled(played, regret, seed)
+            elif scores["exact"]:
+                self._hold_model_against(played, seed)
+            else:
+                scores |= self._sampled_on_model(model, 10 * count, seed)
+        return scores | _gap(scores, self.answer.error)
 
     def _solved(self, model: FiniteModel, quick: bool) -> Scores:
         if (table := policy_table(self.run, model, quick)) is None:
@@ -107,26 +119,39 @@ class Scorer:
             )
         return estimates
 
-    def _sampled(self, played: Episodes, by_regret: bool, beyond: bool) -> Scores:
-        if played.whole and by_regret and self.answer.optimum is not None:
-            loss, error = mean_and_error(played.regrets)
-            return {"value": self.answer.optimum - loss, "value_se": error}
-        if played.whole:
-            return dict(zip(("value", "value_se"), mean_and_error(played.values), strict=True))
-        if self.task.gamma < 1 or not beyond:
-            return {}
-        return self._at_horizon(played)
+    def _sampled(self, played: Episodes, regret: Regret | None, seed: int) -> Scores:
+        """The sum of regrets varies far less than the return, and is 0 for the best policy."""
+        unfinished = played.unfinished(self.task.gamma)
+        cut = bool(unfinished or played.gave_up[played.open].any())
+        counted = played.up_to_limit() if unfinished else played
+        if regret is None or not (cut or played.whole):
+            return _mean_value(counted.values, cut) | {"unfinished": unfinished}
+
+        def more(turn: int, count: int) -> Floats:
+            fresh = child_seed(seed, "doubt", turn)
+            again = self._play(count, fresh, beyond=not unfinished, regret=regret)
+            return again.values + again.regrets
+
+        optimum = self.answer.optimum
+        assert optimum is not None
+        try:
+            hold_regrets_against(optimum, counted.values, counted.regrets, more)
+        except Contradicted:
+            if not cut:
+                raise
+            # The optimum is then that of whole episodes, and no cut return may stand beside it.
+            if unfinished:
+                return self._never_ending()
+            return _mean_value(counted.values, cut) | {"optimum": None}
+        return _mean_value(optimum - counted.regrets, cut)
+
+    def _never_ending(self) -> Scores:
+        """Beside a finite optimum, nothing that goes on for ever can gain."""
+        return {"unfinished": "losing" if self.task.gamma == 1 else "unknown"}
 
     def _sampled_on_model(self, model: FiniteModel, count: int, seed: int) -> Scores:
-        """The sum of regrets varies far less than the return, and is 0 for the best policy."""
-
-        def batches(group: int) -> Batch:
-            return model_batch(
-                self.run, model, min(count, BATCH_GROUP), child_seed(seed, "model", group)
-            )
-
         if self.answer.at_horizon:
-            return self._at_horizon(self._play(batches, count, seed, False, None))
+            return _mean_value(self._play(count, seed, beyond=False, model=model).values, True)
         codec, table = Codec.of(self.task.action_space), self.answer.regrets
 
         def regret(batch: Batch, rows: Ints, _: Any, actions: Any) -> Floats:
@@ -134,36 +159,36 @@ class Scorer:
             assert isinstance(batch, DynamicsBatch)
             return np.asarray(table[batch.states[rows], codec.encode_batch(actions)])
 
-        played = self._play(batches, count, seed, True, regret)
-        return self._sampled(played, bool(np.isfinite(played.regrets).all()), True)
+        played = self._play(count, seed, regret=regret, model=model)
+        if played.unfinished(self.task.gamma):
+            return self._never_ending()
+        by_regret = played.whole and np.isfinite(played.regrets).all()
+        return _mean_value(self.answer.optimum - played.regrets if by_regret else played.values)
 
-    def _at_horizon(self, played: Episodes) -> Scores:
-        value, error = mean_and_error(played.values_at_horizon)
-        return {"value": value, "value_se": error, "at_horizon": True}
+    def _hold_model_against(self, played: Episodes, seed: int) -> None:
+        """A model that is written apart from `step` may describe another problem."""
+        if isinstance(self.task.get(Dynamics), ModelDynamics) or played.gave_up.any():
+            return
 
-    def _batches(self, count: int, seed: int) -> Callable[[int], Batch]:
-        size = min(count, BATCH_GROUP if self.task.get(Dynamics) else LOOP_GROUP)
-        return lambda group: self.task.make_batch(size, child_seed(seed, "envs", group))
+        def more(turn: int, count: int) -> Floats:
+            return self._play(count, child_seed(seed, "doubt", turn), beyond=False).values
+
+        if self._exact and (expected := self._exact.within_limit()):
+            hold_against(expected[0], played.values, more, reach=expected[1])
 
     def _play(
-        self,
-        batches: Callable[[int], Batch],
-        count: int,
-        seed: int,
-        beyond: bool,
-        regret: Regret | None,
-        prediction: PredictionError | None = None,
+        self, count: int, seed: int, model: FiniteModel | None = None, **how: Any
     ) -> Episodes:
+        """On `model` if there is one, else on the environment. `how` is for `sample`."""
+        size = min(count, BATCH_GROUP if model or self.task.get(Dynamics) else LOOP_GROUP)
+
+        def batch(group: int) -> Batch:
+            if model:
+                return model_batch(self.run, model, size, child_seed(seed, "model", group))
+            return self.task.make_batch(size, child_seed(seed, "envs", group))
+
         rng = np.random.default_rng(child_seed(seed, "policy"))
-        return sample(
-            self.task,
-            batches,
-            lambda: self.run.policy(rng),
-            count,
-            beyond=beyond,
-            regret=regret,
-            prediction=prediction,
-        )
+        return sample(self.task, batch, lambda: self.run.policy(rng), count, **how)
 
     def _further(self, seed: int, quick: bool) -> Scores:
         further: Scores = {}
@@ -195,15 +220,19 @@ def _regret_from(optimum: Optimum, gamma: float) -> Regret:
     return lambda _batch, _rows, observations, actions: optimum.regret(observations, actions, gamma)
 
 
-def _gap(scores: Scores) -> Scores:
+def _mean_value(values: Floats, at_horizon: bool = False) -> Scores:
+    value, error = mean_and_error(values)
+    return {"value": value, "value_se": error, "at_horizon": at_horizon}
+
+
+def _gap(scores: Scores, rounding: float) -> Scores:
+    """`rounding` is the error of the optimum, and about that of a value that is near it."""
     value, optimum, error = scores["value"], scores["optimum"], scores["value_se"]
-    if value is None or optimum is None or abs(optimum) < 1e-300:
+    if value is None or optimum is None:
         return {}
-    gap = (optimum - value) / abs(optimum)
-    # Cut at the horizon, a policy that never ends can cost less than one that ends.
-    if scores["at_horizon"] and gap < -1e-9:
-        return {}
-    return {
-        "gap": 0.0 if abs(gap) < 1e-9 else gap,
-        "gap_se": None if error is None else error / abs(optimum),
-    }
+    if abs(optimum - value) <= 2 * rounding:
+        value = optimum
+    found = {"value": value, "shortfall": optimum - value}
+    if not optimum or not math.isfinite(gap := (optimum - value) / abs(optimum)):
+        return found
+    return found | {"gap": gap, "gap_se": None if error is None else error / abs(optimum)}

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import rlplug
-from support import EXAMPLES, tabled, trained
+from support import EXAMPLES, Tabled, cli, tabled, trained
 
 PAYS_ONE = [[[(1, 0, 1, False)]]]
 CORRIDOR = [
@@ -31,21 +31,33 @@ def test_a_time_limit_cuts_returns_and_not_values(offer_model, limit):
     assert result.value == pytest.approx(100, rel=1e-3)
 
 
-def test_the_value_is_unknown_where_the_environment_truncates_by_itself():
-    result, _ = trained("random", f"{EXAMPLES}/my_env.py")
-    assert (result.value, result.optimum, result.gap) == (None, None, None)
+def test_an_environment_that_truncates_by_itself_is_scored_up_to_there():
+    result, _ = trained("constant", f"{EXAMPLES}/my_env.py", settings={"action": 0})
+    assert (result.value, result.at_horizon, result.unfinished) == (0, True, None)
+
+    class Short(Tabled):
+        def step(self, action):
+            self.time = getattr(self, "time", 0) % 3 + 1
+            return 0, 1.0, False, self.time == 3, {}
+
+    assert trained("random", lambda: Short(PAYS_ONE), gamma=0.5)[0].value == 1.75
 
 
-def test_a_policy_that_never_ends_is_scored_at_the_horizon_and_flagged():
-    result, _ = trained("constant", "gridworld", settings={"action": "up"})
-    assert (result.value, result.at_horizon, result.exact) == (-1000, True, True)
+@pytest.mark.parametrize("limit", [{}, {"max_episode_steps": 3}])
+def test_a_policy_that_never_ends_has_no_value_to_set_beside_the_optimum(limit):
+    result, _ = trained("constant", "gridworld", settings={"action": "up"}, env_settings=limit)
+    assert (result.value, result.gap, result.shortfall) == (None, None, None)
+    assert (result.unfinished, result.optimum) == ("losing", -18)
+    assert result["return"] == -limit.get("max_episode_steps", 1000)
+    assert "may never end" in cli(f"eval {result.run}").stdout
 
 
-def test_being_cut_short_does_not_beat_the_optimum():
-    result, _ = trained(
-        "constant", "gridworld", settings={"action": 0}, env_settings={"max_episode_steps": 3}
-    )
-    assert (result.value, result.gap) == (-3, None)
+@pytest.mark.parametrize("offer_model", [True, False])
+def test_a_policy_that_comes_to_rest_is_worth_what_it_earned(offer_model):
+    table = [[[(1, 1, 3, False)], [(1, 1, 5, True)]], [[(1, 1, 0, False)]] * 2]
+    env = tabled(table, offer_model=offer_model)
+    result, _ = trained("constant", env, gamma=1, settings={"action": 0})
+    assert (result.value, result.unfinished, result.at_horizon) == (3, None, False)
 
 
 def test_without_a_finite_optimum_both_sides_count_the_horizon():
@@ -54,7 +66,15 @@ def test_without_a_finite_optimum_both_sides_count_the_horizon():
 
 
 def test_an_optimum_of_zero_leaves_the_gap_undefined():
-    assert trained("random", "baird")[0].gap is None
+    bet = [[[(0.3, 0, 7, True), (0.7, 0, -3, True)], [(1, 0, -1, True)]]]
+    result, _ = trained("random", rlplug.FiniteModel.from_table(bet))
+    assert (result.optimum, result.gap, result.shortfall) == (0, None, pytest.approx(0.5))
+    assert "shortfall  0.5" in cli(f"eval {result.run}").stdout
+
+
+def test_a_small_shortfall_shows_beside_a_large_optimum():
+    model = rlplug.FiniteModel.from_table([[[(1, 0, 1e10, True)], [(1, 0, 1e10 - 2, True)]]])
+    assert trained("random", model)[0].shortfall == 1
 
 
 def test_a_stochastic_policy_is_scored_exactly_if_it_states_its_probabilities():
