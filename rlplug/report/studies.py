@@ -50,7 +50,7 @@ class Study:
         if bound not in (None, "below", "above"):
             raise ValueError(f"bound must be 'below' or 'above', not {bound!r}")
         measured, expected = float(measured), float(expected)
-        close = abs(measured - expected) <= within + 1e-9 * max(abs(expected), 1)
+        close = abs(measured - expected) <= within + 1e-9 * abs(expected)
         ok = {None: close, "below": measured < expected, "above": measured > expected}[bound]
         wanted = (
             f"{bound} {expected:.6g}"

@@ -105,8 +105,9 @@ def _compare_pair(
         chances[ENDED if ends else following] += probability
         rewards[ENDED if ends else following].append(reward)
     _compare_counts(model, f"{where} leads", Counter(s for s, _ in got), chances, tests)
+    size = max(abs(reward) for some in rewards.values() for reward in some)
     for following, reward in () if noisy else set(got):
-        if not np.isclose(rewards[following], reward, rtol=1e-5, atol=1e-7).any():
+        if not np.isclose(rewards[following], reward, rtol=1e-5, atol=1e-7 * size).any():
             raise Failed(
                 f"{where} pays {reward:g}, where the model says {rewards[following][0]:g}."
             )
@@ -114,9 +115,7 @@ def _compare_pair(
     listed = sum(p * (r - expected) ** 2 for p, _, r, _ in model.outcomes(*pair))
     rare = np.ptp([r for some in rewards.values() for r in some]) * 15 / len(paid)
     spread = np.sqrt((paid.var() if noisy else listed) / len(paid))
-    if len(paid) >= 50 and abs(paid.mean() - expected) > 7 * spread + rare + 1e-5 * (
-        1 + abs(expected)
-    ):
+    if len(paid) >= 50 and abs(paid.mean() - expected) > 7 * spread + rare + 1e-5 * size:
         raise Failed(
             f"{where} pays {paid.mean():.4g} on average, where the model says {expected:.4g}."
         )
@@ -165,7 +164,7 @@ def critic(task: Task, seed: int) -> None:
     values, errors = np.concatenate(rows, axis=1)
     if not np.isfinite(errors).all():
         raise Failed("its values are not all finite.")
-    relative = errors / (np.abs(values) + np.abs(values).mean() + 1e-12)
+    relative = errors / (np.abs(values) + (np.abs(values).mean() or np.abs(errors).max() or 1.0))
     for part in [np.arange(len(values)), *np.array_split(np.argsort(values, kind="stable"), 4)]:
         if _differs_from_zero(relative[part], 1e-6):
             raise Failed(
@@ -181,7 +180,7 @@ def optimum(task: Task, seed: int) -> None:
         raise Skipped("it offers none")
     best = found.value(task.gamma)
     if task.get(FiniteModel) and not np.isclose(
-        solved := right_answer(task).optimum or 0.0, best, rtol=1e-6
+        solved := right_answer(task).optimum or 0.0, best, rtol=1e-6, atol=0
     ):
         raise Failed(f"it claims the optimum {best:.8g}, but that of the model is {solved:.8g}.")
     batch = _batch(task, 4000, seed)
@@ -189,7 +188,7 @@ def optimum(task: Task, seed: int) -> None:
 
     def regret(_batch: Batch, _rows: Any, observations: Any, actions: Any) -> Floats:
         regrets = found.regret(observations, actions, task.gamma)
-        if not regrets.min() >= -1e-6 * (1 + abs(best)):
+        if not regrets.min() >= -1e-6 * max(abs(best), np.abs(regrets).max()):
             raise Failed(f"a regret is {regrets.min():.3g}, but no action can beat the best one.")
         return regrets
 
@@ -205,7 +204,8 @@ def optimum(task: Task, seed: int) -> None:
     )
     if not played.whole:
         raise Skipped("random episodes do not end")
-    if _differs_from_zero(played.values + played.regrets - best, 2e-3 * abs(best) + 1e-9):
+    rounding = 2e-3 * (abs(best) or np.abs(played.values).mean())
+    if _differs_from_zero(played.values + played.regrets - best, rounding):
         raise Failed(
             f"return plus regrets averages {np.mean(played.values + played.regrets):.5g} under"
             f" random actions, but the optimum is said to be {best:.5g}. The value or the regret is"

@@ -92,7 +92,7 @@ def _trace(first: Any, step: Step, actions: list[Any]) -> dict[str, Floats]:
 def _compare(form: str, expected: dict[str, Floats], found: dict[str, Floats]) -> None:
     for name, single in expected.items():
         # A shift within rounding must not count, also where all copies have one value.
-        slack = 1e-4 * (np.abs(single).mean() + 1e-3)
+        slack = 1e-4 * np.abs(single).mean()
         sides: list[tuple[Floats, Any]] = [
             (found[name] + slack, "less"),
             (found[name] - slack, "greater"),
