@@ -25,7 +25,7 @@ launching = options.together(
 
 
 def _standings(result: Mapping[str, Any]) -> str:
-    from rlplug.report.scores import METRIC_NAMES, interval_text, score_text
+    from rlplug.report.scores import METRIC_NAMES, NEVER_ENDS, interval_text, iqm_text, score_text
 
     parts = []
     for verdict in result["verdicts"]:
@@ -33,12 +33,12 @@ def _standings(result: Mapping[str, Any]) -> str:
         rows = [row for row in result["results"] if row["env"] == env]
         lines: list[list[Any]] = [["agent", "IQM", "95% interval", "runs", "failed", "each seed"]]
         for row in rows:
-            scores = [score_text(run[metric], metric) for run in row["runs"]]
+            scores = [score_text(score, metric, NEVER_ENDS) for score in row["scores"]]
             each = " ".join(scores[:SEEDS_SHOWN]) + " ..." * (len(scores) > SEEDS_SHOWN)
             lines.append(
                 [
                     row["agent"],
-                    score_text(row["iqm"], metric),
+                    iqm_text(row),
                     interval_text(row),
                     len(scores),
                     len(row["failed"]),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import islice, permutations
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from rlplug.experiments.statistics import (
 )
 from rlplug.runs.folder import slug
 from rlplug.runs.planning import Request
-from rlplug.runs.result import PREDICTION_ERRORS
+from rlplug.runs.standing import comparable, direction, metric_of
 
 Row = dict[str, Any]
 
@@ -80,24 +80,28 @@ def summarise(cells: Sequence[Cell], outcomes: Mapping[Job, Outcome]) -> Row:
     comparisons, verdicts = [], []
     for env in dict.fromkeys(cell.env for cell in cells):
         rivals = [row for row in rows if row["env"] == env]
-        metric = metric_of([run for row in rivals for run in row["runs"]])
+        runs = [run for row in rivals for run in row["runs"]]
+        metric, merits = metric_of(runs), {}
+        every_score = iter(comparable(runs, metric))
         for row in rivals:
-            scores = [run[metric] for run in row["runs"]]
-            row |= {"metric": metric, "iqm": interquartile_mean(scores) if scores else None}
-            row["ci"] = list(interval(scores)) if len(scores) > 1 else [None, None]
-        pairs = [_compare(one, other) for one, other in permutations(rivals, 2)]
+            scores = list(islice(every_score, len(row["runs"])))
+            row |= {"metric": metric, "iqm": interquartile_mean(scores), "ci": _ci(scores, metric)}
+            row["scores"] = [score if math.isfinite(score) else None for score in scores]
+            # A run that never ends still beats one that failed.
+            merits[row["agent"]] = [
+                *(max(direction(metric) * score, -1e300) for score in scores),
+                *[-math.inf] * len(row["failed"]),
+            ]
+        pairs = [_compare(env, merits, *names) for names in permutations(merits, 2)]
         comparisons += pairs
         verdicts.append({"env": env, "metric": metric, **_verdict(rivals, pairs)})
     return {"results": rows, "comparisons": comparisons, "verdicts": verdicts}
 
 
-def metric_of(runs: Sequence[Mapping[str, Any]]) -> str:
-    """The best measure that every run has."""
-    return next(
-        key
-        for key in (*PREDICTION_ERRORS, "gap", "return")
-        if key == "return" or (runs and all(r[key] is not None for r in runs))
-    )
+def _ci(scores: list[float], metric: str) -> list[float | None]:
+    low, high = interval(scores)
+    never_negative = direction(metric) < 0 and low is not None and min(scores) >= 0
+    return [max(low or 0.0, 0.0) if never_negative else low, high]
 
 
 def _collect(cell: Cell, outcomes: Mapping[Job, Outcome]) -> Row:
@@ -116,26 +120,19 @@ def _collect(cell: Cell, outcomes: Mapping[Job, Outcome]) -> Row:
     }
 
 
-def _merits(row: Row, key: str | None = None) -> list[float]:
-    """Higher is better. A failed run loses to every finished one."""
-    key = key or row["metric"]
-    sign = 1 if key in ("return", "value") else -1
-    return [sign * run[key] for run in row["runs"]] + [-math.inf] * len(row["failed"])
-
-
-def _compare(one: Row, other: Row) -> Row:
-    probability, p_value = chance_of_beating(_merits(one), _merits(other))
+def _compare(env: str, merits: Mapping[str, list[float]], agent: str, other: str) -> Row:
+    probability, p_value = chance_of_beating(merits[agent], merits[other])
     return {
-        "env": one["env"],
-        "agent": one["agent"],
-        "other": other["agent"],
+        "env": env,
+        "agent": agent,
+        "other": other,
         "probability": probability,
         "p_value": p_value,
     }
 
 
 def _verdict(rivals: list[Row], pairs: list[Row]) -> Row:
-    seeds = len(_merits(rivals[0]))
+    seeds = len(rivals[0]["runs"]) + len(rivals[0]["failed"])
     if len(rivals) == 1:
         return {"winner": None, "text": "There is one agent, and so no contest."}
     if seeds < ENOUGH_SEEDS:
@@ -143,20 +140,21 @@ def _verdict(rivals: list[Row], pairs: list[Row]) -> Row:
             "winner": None,
             "text": f"Too few seeds to rank the agents: {seeds}, where {ENOUGH_SEEDS} are needed.",
         }
+    for row in rivals:
+        scored = zip(row["runs"], row["scores"], strict=True)
+        if any(run["unfinished"] == "unknown" and score is None for run, score in scored):
+            return {
+                "winner": None,
+                "text": (
+                    f"The agents cannot be ranked: episodes of {row['agent']} could not be played"
+                    " to their end, so its value is unknown. A smaller --gamma shortens them."
+                ),
+            }
     # The best of several is more often lucky, so each test gets a share of the allowed error.
     level = (1 - CONFIDENCE) / (len(rivals) / 2)
     for row in rivals:
         own = [pair for pair in pairs if pair["agent"] == row["agent"]]
         if all(pair["probability"] > 0.5 and pair["p_value"] < level for pair in own):
-            if better := _higher_in_value(row, rivals, level):
-                return {
-                    "winner": None,
-                    "text": (
-                        f"{row['agent']} has the highest return, but {better['agent']} has a higher"
-                        f" value at γ = {row['runs'][0]['gamma']:g}, which is what agents learn"
-                        " for. For the return, use --gamma 1."
-                    ),
-                }
             return {
                 "winner": row["agent"],
                 "text": f"{row['agent']} is the best, beyond what chance explains.",
@@ -165,15 +163,3 @@ def _verdict(rivals: list[Row], pairs: list[Row]) -> Row:
         "winner": None,
         "text": f"No agent beats all others beyond what chance explains in {seeds} seeds.",
     }
-
-
-def _higher_in_value(best: Row, rivals: list[Row], level: float) -> Row | None:
-    """The return is undiscounted, and so may favour an agent that fails at its real objective."""
-    valued = [row for row in rivals if all(run["value"] is not None for run in row["runs"])]
-    if best["metric"] != "return" or best not in valued:
-        return None
-    for row in valued:
-        probability, p_value = chance_of_beating(_merits(row, "value"), _merits(best, "value"))
-        if probability > 0.5 and p_value < level:
-            return row
-    return None

@@ -1,8 +1,10 @@
 """`rlplug.tune`: a search over an agent's options, with Optuna."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -21,12 +23,15 @@ from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
 from rlplug.runs.folder import slug
 from rlplug.runs.planning import Request
-from rlplug.runs.result import PREDICTION_ERRORS, Result
+from rlplug.runs.result import Result
+from rlplug.runs.standing import comparable, direction, metric_of
 from rlplug.text import write_csv
 
 WAVE = 4
 """Trials that run side by side. It is fixed, so that the study does not depend on `jobs`."""
 FRESH_SEED = 1_000_000
+WORST = 1e150
+"""Stands for an infinite loss, of which Optuna could take no median."""
 
 
 def tune(
@@ -141,6 +146,8 @@ class Study:
             sampler=sampler, pruner=optuna.pruners.MedianPruner(n_startup_trials=WAVE)
         )
         self.trials: list[dict[str, Any]] = []
+        self._runs: dict[int, list[Result]] = {}
+        self._losses: dict[int, list[float]] = {}
 
     def run(
         self, runner: Executor, runs: Path, trials: int, seeds: int, progress: Progress | None
@@ -166,7 +173,24 @@ class Study:
     def best(self) -> dict[str, Any]:
         if not (complete := [row for row in self.trials if row["state"] == "complete"]):
             raise RunError(f"every trial failed. The first: {self.trials[0]['error']}.")
-        return min(complete, key=lambda row: row["loss"])
+
+        def rank(row: dict[str, Any]) -> tuple[float, float]:
+            """Between trials that may never end, the return decides."""
+            returns = fmean(run["return"] for run in self._runs[row["trial"]])
+            return self._mean_loss(row["trial"]), -returns if row["loss"] is None else 0.0
+
+        return min(complete, key=rank)
+
+    def _mean_loss(self, trial: int) -> float:
+        return fmean(min(max(loss, -WORST), WORST) for loss in self._losses[trial])
+
+    def _rescore(self) -> None:
+        """A later run may change what can be compared, so all are scored together."""
+        every_loss = iter(_losses([run for runs in self._runs.values() for run in runs]))
+        for number, runs in self._runs.items():
+            self._losses[number] = losses = list(islice(every_loss, len(runs)))
+            self.trials[number]["losses"] = [x if math.isfinite(x) else None for x in losses]
+            self.trials[number]["loss"] = fmean(losses) if all(map(math.isfinite, losses)) else None
 
     def table(self) -> list[list[Any]]:
         head = ["trial", "state", "loss", "seeds", *self._space, "error"]
@@ -206,26 +230,22 @@ class Study:
             row |= {"state": "failed", "error": outcome}
             self._study.tell(trial, state=self._states.FAIL)
             return True
-        row["losses"].append(loss_of(outcome))
-        row["loss"] = fmean(row["losses"])
-        trial.report(row["loss"], len(row["losses"]))
+        self._runs.setdefault(trial.number, []).append(outcome)
+        self._rescore()
+        trial.report(loss := self._mean_loss(trial.number), len(row["losses"]))
         if last:
             row["state"] = "complete"
-            self._study.tell(trial, row["loss"])
+            self._study.tell(trial, loss)
         elif trial.should_prune():
             row["state"] = "pruned"
             self._study.tell(trial, state=self._states.PRUNED)
         return "state" in row
 
 
-def loss_of(result: Mapping[str, Any]) -> float:
-    """A predictor's error; else the shortfall from the optimum; else minus the return."""
-    for key in PREDICTION_ERRORS:
-        if result[key] is not None:
-            return float(result[key])
-    if result["optimum"] is not None and result["value"] is not None:
-        return abs(float(result["optimum"] - result["value"])) / (abs(result["optimum"]) or 1.0)
-    return -float(result["return"])
+def _losses(runs: list[Result]) -> list[float]:
+    """Less is better. It is infinite where a run's episodes do not end, and those of others do."""
+    metric = metric_of(runs)
+    return [-direction(metric) * score for score in comparable(runs, metric)]
 
 
 def _write_config(path: Path, settings: Mapping[str, Any], names: list[str], steps: int) -> None:

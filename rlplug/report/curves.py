@@ -1,5 +1,6 @@
 """Learning curves, beside the optimum."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,9 @@ import numpy as np
 
 from rlplug.mdp.arrays import Floats
 from rlplug.report.figures import log_scale
+from rlplug.report.scores import METRIC_NAMES
 from rlplug.runs.result import PREDICTION_ERRORS
+from rlplug.runs.standing import comparable, metric_of
 
 Curve = Sequence[Mapping[str, Any]]
 GAP_FLOOR = 1e-4
@@ -38,15 +41,19 @@ class Series:
         steps, scores, errors = max(lines, key=lambda line: line.shape[1])
         if len(self.curves) == 1:
             return steps, np.array([scores - errors, scores, scores + errors])
-        return steps, np.quantile(
-            [np.interp(steps, *line[:2]) for line in lines], [0.25, 0.5, 0.75], axis=0
-        )
+        # Nothing can be interpolated toward an infinite score, so each run gives its nearest.
+        nearest = [line[1][np.abs(line[0] - steps[:, None]).argmin(axis=1)] for line in lines]
+        ranked, places = np.sort(nearest, axis=0), np.array([0.25, 0.5, 0.75]) * (len(lines) - 1)
+        return steps, ranked[np.floor(places).astype(int)] / 2 + ranked[
+            np.ceil(places).astype(int)
+        ] / 2
 
 
 def _points(curve: Curve, key: str, final: bool) -> list[tuple[float, float, float]]:
     fewest = min((row.get("episodes", 0) for row in curve if not row.get("exact")), default=0)
+    error = "value_se" if key == "shortfall" else f"{key}_se"
     return [
-        (row["steps"], row[key], row.get(f"{key}_se") or 0)
+        (row["steps"], row[key], row.get(error) or 0)
         for row in curve
         if row.get(key) is not None
         and final == (not row.get("exact") and row.get("episodes", 0) > fewest)
@@ -54,65 +61,98 @@ def _points(curve: Curve, key: str, final: bool) -> list[tuple[float, float, flo
 
 
 def keys_to_draw(series: Sequence[Series]) -> list[str]:
-    rows = [row for one in series for curve in one.curves for row in curve]
+    metric = metric_of([row for one in series for curve in one.curves for row in curve])
+    if metric in PREDICTION_ERRORS:
+        return [metric]
+    return ["value", "return" if metric == "value" else metric]
 
-    def always(key: str) -> bool:
-        return all(row.get(key) is not None for row in rows)
 
-    for key in PREDICTION_ERRORS:
-        if always(key):
-            return [key]
-    if any(row.get("gap") is not None for row in rows):
-        return ["value", "gap"]
-    return ["return" if always("return") else "value"]
+def on_one_objective(series: Sequence[Series]) -> list[Series]:
+    """Without the scores that rest on a false optimum, and with no cut return among whole ones."""
+
+    def believable(curve: Curve) -> list[dict[str, Any]]:
+        refuted = any(row.get("contradicted") is not None for row in curve)
+        return [dict(row) for row in curve if not refuted or row["optimum"] is None]
+
+    curves = [[believable(curve) for curve in one.curves] for one in series]
+    rows = [row for several in curves for curve in several for row in curve]
+    for key in {"value", metric_of(rows)}:
+        for row, score in zip(rows, comparable(rows, key), strict=True):
+            row[key] = score
+    return [Series(one.label, several) for one, several in zip(series, curves, strict=True)]
 
 
 def draw_curves(figure: Any, title: str, series: Sequence[Series]) -> None:
     from matplotlib.ticker import EngFormatter
 
+    series = on_one_objective(series)
     keys = keys_to_draw(series)
     rows = [row for one in series for curve in one.curves for row in curve]
     steps = [row["steps"] for row in rows if row["steps"]] or [1]
+    optima = {row["optimum"] for row in rows}
     for key, axes in zip(keys, figure.subplots(1, len(keys), squeeze=False)[0], strict=True):
         handles = {
             one.label: _draw_series(axes, one, key, f"C{n % 10}") for n, one in enumerate(series)
         }
-        names = {
-            "value": "value (discounted return)",
-            "gap": "gap to the optimum",
-            "value_rmse": "error of the values (RMS)",
-            "return_rmse": "error in predicting the returns (RMS)",
-        }
-        axes.set(xlabel="steps", ylabel=names.get(key, key))
+        cut = key == "value" and any(row.get("at_horizon") for row in rows) and _finite(rows)
+        name = METRIC_NAMES[key] + " (RMS)" * (key in PREDICTION_ERRORS) + ", cut short" * cut
+        axes.set(xlabel="steps", ylabel=name)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         if max(steps) > 100 * min(steps):
             log_scale(axes, "x", EngFormatter(sep=""))
         if key == "gap":
+            axes.update_datalim(
+                [(steps[0], GAP_FLOOR)], updatex=False, updatey=not _any_finite(rows, key)
+            )
             log_scale(
                 axes, "y", lambda y, _: f"{'≤ ' if y <= GAP_FLOOR * 1.01 else ''}{100 * y:g}%"
             )
-        elif key == "value_rmse":
+        elif key == "value_rmse" and all(row[key] > 0 for row in rows):
             log_scale(axes, "y")
-        elif key == "value" and (optimum := rows[-1].get("optimum")) is not None:
-            handles["optimum"] = axes.axhline(optimum, color="black", ls="--", lw=1, zorder=1)
+        elif key == "value" and len(optima) == 1 and None not in optima:
+            handles["optimum"] = axes.axhline(*optima, color="black", ls="--", lw=1, zorder=1)
         axes.grid(alpha=0.25)
         if key == keys[0]:
             if any(len(one.spread(key, final=True)[0]) for one in series):
                 handles["final score, on more episodes"] = axes.plot([], "D", color="grey", ms=5)[0]
+            if any(
+                np.isinf(one.spread(key, final)[1][1]).any()
+                for one in series
+                for final in (False, True)
+            ):
+                handles["may never end"] = axes.plot([], "x", color="grey")[0]
             axes.legend(list(handles.values()), list(handles))
     figure.suptitle(title)
 
 
+def _finite(rows: Curve) -> bool:
+    return all(math.isfinite(row["value"]) for row in rows)
+
+
+def _any_finite(rows: Curve, key: str) -> bool:
+    return any(math.isfinite(row[key]) for row in rows)
+
+
 def _draw_series(axes: Any, series: Series, key: str, colour: str) -> Any:
-    steps, spread = series.spread(key)
-    floor = {"gap": GAP_FLOOR, "value_rmse": 1e-12}.get(key, -np.inf)
-    low, middle, high = np.maximum(spread, floor)
-    if len(steps) == 1 and not steps[0]:
+    steps, (low, middle, high) = _drawable(axes, series, key, colour, final=False)
+    if len(steps) == 1 and not steps[0] and np.isfinite(middle[0]):
         return axes.axhline(middle[0], color=colour, lw=2)  # It took no steps.
     axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
-    line = axes.plot(steps, middle, color=colour, lw=2, marker="o" if len(steps) < 4 else None)[0]
-    steps, spread = series.spread(key, final=True)
+    sparse = np.isfinite(middle).sum() < 4 or np.isnan(middle).any()
+    line = axes.plot(steps, middle, color=colour, lw=2, marker="o" if sparse else None, ms=4)[0]
+    steps, (low, middle, high) = _drawable(axes, series, key, colour, final=True)
     if len(steps):
-        low, middle, high = np.maximum(spread, floor)
         axes.errorbar(steps, middle, [middle - low, high - middle], fmt="D", color=colour, ms=5)
     return line
+
+
+def _drawable(
+    axes: Any, series: Series, key: str, colour: str, final: bool
+) -> tuple[Floats, Floats]:
+    """Marks each infinite score on the edge of the axes, and leaves it out of the line."""
+    steps, spread = series.spread(key, final)
+    if (endless := np.isinf(spread[1])).any():
+        edge = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        axes.plot(steps[endless], (spread[1][endless] > 0) * 1.0, "x", color=colour, **edge)
+    floor = GAP_FLOOR if key == "gap" else -np.inf
+    return steps, np.where(np.isfinite(spread), np.maximum(spread, floor), np.nan)

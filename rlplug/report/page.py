@@ -7,15 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rlplug.errors import describe, log
 from rlplug.experiments.comparison import Cell
 from rlplug.report.curves import Series, draw_curves
 from rlplug.report.figures import new_figure
 from rlplug.report.policies import draw_policy, picture_of
-from rlplug.report.scores import METRIC_NAMES, interval_text, score_text
+from rlplug.report.scores import METRIC_NAMES, interval_text, iqm_text, score_text
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.planning import own_version
+from rlplug.runs.standing import comparable
 
 MAX_CURVES, MAX_POLICIES = 100, 12
 
@@ -40,13 +43,21 @@ def write_page(
             if p["env"] == env
         }
         policies = [_policy(cell, row) for cell, row in rivals[:MAX_POLICIES] if row["runs"]]
-        optimum = next((run["optimum"] for row in rows for run in row["runs"]), None)
+        optima = {run["optimum"] for row in rows for run in row["runs"]}
+        optima = set() if None in optima else {f"{best:.6g}" for best in optima}
         pictures = {"curves": _curves(rows), "policies": list(filter(None, policies))}
-        sections.append(verdict | pictures | {"rows": rows, "chances": chances, "optimum": optimum})
+        sections.append(
+            verdict | pictures | {"rows": rows, "chances": chances, "optima": [*optima]}
+        )
     templates = Environment(
         loader=PackageLoader("rlplug.report", "."), autoescape=True, undefined=StrictUndefined
     )
-    helpers = {"score": score_text, "interval": interval_text, "metric_names": METRIC_NAMES}
+    helpers = {
+        "score": score_text,
+        "interval": interval_text,
+        "iqm": iqm_text,
+        "metric_names": METRIC_NAMES,
+    }
     page = templates.get_template("comparison.html.jinja").render(
         sections=sections,
         command=result["command"],
@@ -70,8 +81,8 @@ def _curves(rows: list[dict[str, Any]]) -> str | None:
 
 def _policy(cell: Cell, row: dict[str, Any]) -> tuple[str, str | None] | None:
     """That of the median seed."""
-    ranked = sorted(row["runs"], key=lambda run: run[row["metric"]])
-    seed = ranked[len(ranked) // 2]["seed"]
+    order = np.argsort(comparable(row["runs"], row["metric"]), kind="stable")
+    seed = row["runs"][order[len(order) // 2]]["seed"]
     run = next(job for job in cell.jobs if job.seed == seed).rebuilt()
     try:
         if picture_of(run) is None or (checkpoint := run.folder.read_checkpoint(run.spec)) is None:

@@ -5,18 +5,25 @@ from typing import Any
 
 METRIC_NAMES = {
     "gap": "gap to the optimum",
+    "shortfall": "shortfall from the optimum",
+    "value": "value (discounted return)",
     "return": "return",
     "value_rmse": "error of the values",
     "return_rmse": "error in predicting the returns",
 }
+NEVER_ENDS = "endless"
 
 
-def score_text(score: float | None, metric: str) -> str:
+def score_text(score: float | None, metric: str, missing: str = "-") -> str:
     if score is None:
-        return "-"
+        return missing
     return f"{score:.2%}" if metric == "gap" else f"{score:.4g}"
 
 
+def iqm_text(row: Mapping[str, Any]) -> str:
+    return score_text(row["iqm"], row["metric"], NEVER_ENDS if row["runs"] else "-")
+
+
 def interval_text(row: Mapping[str, Any]) -> str:
-    low, high = (score_text(end, row["metric"]) for end in row["ci"])
-    return "-" if row["ci"][0] is None else f"{low} to {high}"
+    low, high = (score_text(end, row["metric"], NEVER_ENDS) for end in row["ci"])
+    return "-" if row["ci"] == [None, None] else f"{low} to {high}"

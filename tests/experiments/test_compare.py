@@ -34,7 +34,7 @@ def test_results_are_those_of_single_runs_whatever_the_jobs():
             launch("train sarsa shop.py --steps 500 --seed 1 --episodes 3 --json").communicate()[0]
         )["fingerprint"]
     )
-    assert one["results"][0]["metric"] == "return"
+    assert one["results"][0]["metric"] == "value"
     assert "Too few seeds" in one["verdicts"][0]["text"]
     assert one["verdicts"][0]["winner"] is None
 
@@ -75,9 +75,7 @@ def test_each_file_gets_the_modules_beside_it():
         write(f"{folder}/shop.py", "import tariff\n" + SHOP.replace("3.0 *", "tariff.SALE *"))
     rows = rlplug.compare("random", ["cheap/shop.py", "dear/shop.py"], seeds=1)["results"]
     assert rows[1]["iqm"] > 5 * rows[0]["iqm"]
-    assert [rlplug.train("random", row["env"])["return"] for row in rows] == [
-        r["iqm"] for r in rows
-    ]
+    assert [rlplug.train("random", row["env"]).value for row in rows] == [r["iqm"] for r in rows]
 
 
 def test_a_run_that_crashes_or_raises_fails_alone():
@@ -279,14 +277,6 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster):
     remote = json.loads(client.communicate()[0])
     assert fingerprints(remote) == fingerprints(local)
     assert rlplug.load(remote["results"][0]["runs"][2]["run"]).steps == 100_000
-
-
-def test_the_return_names_no_winner_that_loses_at_the_real_objective():
-    now_or_later = [[[(1, 0, 1, True)], [(1, 1, 0, False)]], [[(1, 1, 2, True)]] * 2]
-    result = rlplug.compare(["sarsa", "random"], tabled(now_or_later), steps=2000, gamma=0.1)
-    assert [row["iqm"] for row in result.results] == pytest.approx([1, 1.5], abs=0.1)
-    assert result.verdicts[0]["winner"] is None
-    assert "sarsa has a higher value" in result.verdicts[0]["text"]
 
 
 def test_predictors_without_a_model_are_ranked_by_their_predictions():

@@ -1,0 +1,43 @@
+"""Which of several policies is better: the one order that curves, `compare` and `tune` share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rlplug.runs.result import PREDICTION_ERRORS
+
+Scores = Mapping[str, Any]
+
+
+def metric_of(runs: Sequence[Scores]) -> str:
+    """The best measure that the runs have. Gap, shortfall and value give the same order."""
+    for key in PREDICTION_ERRORS:
+        if runs and all(run[key] is not None for run in runs):
+            return key
+    if not runs or any(run["optimum"] is None for run in runs):
+        return "value"
+    return "gap" if all(run["optimum"] for run in runs) else "shortfall"
+
+
+def comparable(runs: Sequence[Scores], metric: str) -> list[float]:
+    """Each run's `metric`, or an infinity for one whose episodes do not end.
+
+    The cut returns of such runs count only where all runs have them, and there is no optimum.
+    """
+    if metric in PREDICTION_ERRORS or (metric == "value" and all_cut(runs)):
+        return [run[metric] for run in runs]
+    return [
+        direction(metric) * (math.inf if run["unfinished"] == "gaining" else -math.inf)
+        if run["unfinished"] or run[metric] is None
+        else run[metric]
+        for run in runs
+    ]
+
+
+def all_cut(runs: Sequence[Scores]) -> bool:
+    return all(run["unfinished"] and run["value"] is not None for run in runs)
+
+
+def direction(metric: str) -> int:
+    """1 if more of `metric` is better, and −1 if less is."""
+    return 1 if metric in ("value", "return") else -1
