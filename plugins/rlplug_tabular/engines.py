@@ -17,6 +17,7 @@ import numba
 import numpy as np
 
 import rlplug
+from rlplug_tabular.kernel_cache import keep_on_disk
 from rlplug_tabular.table import KERNEL_OPTIONS, Table, choose, inlined, uniform
 
 Learn = Callable[..., int]
@@ -189,12 +190,9 @@ def _compile(driver: Callable[[Learn], Any], learn: Learn, types: tuple[Any, ...
     function = driver(learn)
     # numba notices edits only to a kernel's own file, so the name holds a hash of all sources.
     function.__qualname__ = f"{learn.__name__}{driver.__name__}_{_sources_digest()}"
-    try:
-        kernel = numba.njit(cache=learn.__module__.startswith("rlplug_tabular."), **KERNEL_OPTIONS)(
-            function
-        )
-    except RuntimeError:  # Nowhere is writable.
-        kernel = numba.njit(**KERNEL_OPTIONS)(function)
+    kernel = numba.njit(**KERNEL_OPTIONS)(function)
+    if learn.__module__.startswith("rlplug_tabular."):
+        keep_on_disk(kernel)
     return kernel.compile(types)
 
 

@@ -1,0 +1,44 @@
+"""numba's disk cache, made so that no fault of it can stop a run."""
+
+import pickle
+import zlib
+from contextlib import suppress
+from typing import Any
+
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+
+def keep_on_disk(kernel: Any) -> None:
+    """As `cache=True`. A damaged entry is compiled and written anew, and a full disk is let be."""
+    with suppress(RuntimeError, OSError):  # Nowhere is writable.
+        cache: Any = FunctionCache(kernel.py_func)
+        cache._cache_file = _CheckedFiles(cache._cache_file)
+        kernel._cache = cache
+
+
+class _CheckedFiles:
+    """Adds a checksum, since damaged machine code would load, and then crash the process."""
+
+    def __init__(self, files: Any) -> None:
+        self._files = files
+
+    def load(self, key: Any) -> Any:
+        try:
+            if (entry := self._files.load(key)) is None:
+                return None
+            checksum, content = entry
+            return pickle.loads(content) if zlib.crc32(content) == checksum else None
+        except Exception:  # A damaged pickle may raise anything.
+            # Saving reads the index first, so a damaged one has to go.
+            self.flush()
+            return None
+
+    def save(self, key: Any, code: Any) -> None:
+        content = dumps(code)
+        with suppress(Exception):  # A full disk, or a damaged index that could not be replaced.
+            self._files.save(key, (zlib.crc32(content), content))
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._files.flush()
