@@ -1,11 +1,14 @@
 """A prescribed control: the same action, whatever is observed."""
 
+import logging
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 import rlplug
+from rlplug_tabular.constant_value import episode_steps, estimate_value
 
 MAX_CHOICES = 4096
 ROUNDS = 6
@@ -13,7 +16,7 @@ LAST_RADIUS = 0.02
 
 
 class Constant(rlplug.Agent):
-    """Plays `action` or, without one, searches for the best constant action.
+    """Plays `action` or, without one, searches for the constant action of the highest value.
 
     In each round, all candidates play the same episodes, so that luck cancels. Discrete actions
     are halved from round to round. Continuous ones are drawn ever closer around the best so far.
@@ -30,7 +33,7 @@ class Constant(rlplug.Agent):
     def setup(self) -> None:
         space = self.task.action_space
         self.codec = rlplug.Codec.of(space)
-        self.rounds, self.round_seed, self.scores = 0, 0, np.zeros(0)
+        self.rounds, self.round_seed, self.scores = 0, 0, np.zeros((0, 2))
         if self.codec is None and not isinstance(space, spaces.Box):
             raise rlplug.InputError(
                 f"constant needs a finite space or a Box of actions, not {space}."
@@ -49,7 +52,16 @@ class Constant(rlplug.Agent):
     def default_steps(self) -> int:
         if self.config.action is not None:
             return 0
-        return 20_000_000 if self.task.get(rlplug.Dynamics) and not self.codec else 300_000
+        if self.codec:
+            # Enough to try each action once.
+            return max(300_000, min(self.codec.size * episode_steps(self.task), 5_000_000))
+        return 20_000_000 if self.task.get(rlplug.Dynamics) else 300_000
+
+    def restore(self, state: rlplug.State) -> None:
+        super().restore(state)
+        if self.scores.ndim == 1:
+            # Runs of format 1 hold cut returns, so their round starts again.
+            self.scores = np.zeros((0, 2))
 
     def learn(self, budget: rlplug.Budget) -> None:
         while (
@@ -60,15 +72,26 @@ class Constant(rlplug.Agent):
             if not len(self.scores):
                 self._start_round(budget.progress)
             steps = budget.total // (ROUNDS * len(self.candidates))
-            score, taken = self._try(
-                self.candidates[len(self.scores)], min(max(steps, 1), budget.remaining)
+            estimate = estimate_value(
+                self.task,
+                partial(self._actions, self.candidates[len(self.scores)]),
+                min(max(steps, 1), budget.remaining),
+                self.round_seed,
             )
-            self.scores = np.append(self.scores, score)
-            if len(self.scores) == len(self.candidates):
-                ranked = self.candidates[np.argsort(-self.scores, kind="stable")]
+            self.scores = np.append(self.scores, [[estimate.value, estimate.at_horizon]], axis=0)
+            ranked = self.candidates[np.lexsort(-self.scores.T[::-1])]
+            if len(ranked) == len(self.candidates):
                 self.best, self.candidates = ranked[:1], ranked[: (len(ranked) + 1) // 2]
-                self.rounds, self.scores = self.rounds + 1, np.zeros(0)
-            budget.spend(taken)
+                self.rounds, self.scores = self.rounds + 1, np.zeros((0, 2))
+            elif not self.rounds:
+                self.best = ranked[:1]
+            budget.spend(estimate.steps)
+        if not self.rounds and len(self.scores):
+            logging.getLogger("rlplug").warning(
+                "constant tried only %d of %d actions. Give it more --steps.",
+                len(self.scores),
+                len(self.candidates),
+            )
 
     def policy(self, rng: np.random.Generator) -> rlplug.Policy:
         return lambda observations: self._actions(self.best[0], rlplug.batch_size(observations))
@@ -99,26 +122,6 @@ class Constant(rlplug.Agent):
             self.candidates = np.clip(
                 self.best + reach * offsets.reshape(-1, *space.shape), space.low, space.high
             )
-
-    def _try(self, candidate: Any, steps: int) -> tuple[float, int]:
-        """The mean discounted return over about `steps` steps, and the steps taken."""
-        task, returns, taken = self.task, [], 0
-        size = int(np.clip(steps // task.horizon, 1, 4096 if task.get(rlplug.Dynamics) else 8))
-        batch = task.make_batch(size, self.round_seed)
-        while taken < steps * 0.9:
-            live, total, weight = np.arange(size), np.zeros(size), 1.0
-            while len(live):
-                rewards, terminated, truncated = batch.step(
-                    self._actions(candidate, len(live)), live
-                )
-                total[live] += weight * rewards
-                taken = taken + len(live)
-                weight = weight * task.gamma
-                live = live[~(terminated | truncated)]
-            returns.append(total)
-            batch.restart(np.arange(size))
-        batch.close()
-        return float(np.mean(returns)), taken
 
     def _actions(self, candidate: Any, count: int) -> Any:
         copies = np.repeat(np.asarray(candidate)[None], count, axis=0)
