@@ -1,29 +1,34 @@
 """The one adapter between a task and an SB3 algorithm."""
 
-import inspect
+import copy
+import logging
 import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
+import rlplug_deep.needs_sb3  # noqa: F401
+
+# isort: split
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 import rlplug
+from rlplug_deep import sb3_arguments
+from rlplug_deep.idle import refuse_idle
 from rlplug_deep.inputs import Inputs
 from rlplug_deep.model_state import learned_parameters, model_state, restore_model
 from rlplug_deep.optimizer import LeanAdam
 from rlplug_deep.options import DeepOptions
 from rlplug_deep.outputs import Outputs
-from rlplug_deep.threads import torch_settings
+from rlplug_deep.threads import device_fault, torch_settings
 from rlplug_deep.vec_env import Potential, TaskVecEnv
 
 MAX_BUFFER_BYTES = 16 * 2**30
@@ -31,7 +36,6 @@ MAX_WEIGHTS = 200_000_000
 UNDISCOUNTED_STAND_IN = 0.995
 """With γ = 1, the value of a policy that never ends would fall without limit."""
 _MODELESS = (nn.Linear, nn.Tanh, nn.ReLU, nn.Flatten, nn.Conv2d, nn.Sequential)
-_OURS = {"env", "policy", "gamma", "seed", "tensorboard_log", "_init_setup_model"}
 
 
 class SB3Agent(rlplug.Agent):
@@ -45,6 +49,12 @@ class SB3Agent(rlplug.Agent):
     export_suffix = ".zip"
     Config: ClassVar[type[rlplug.Config]] = DeepOptions
 
+    def __init_subclass__(cls) -> None:
+        """An agent has no option that its algorithm would not take."""
+        known = hasattr(cls, "algorithm") and issubclass(cls.Config, DeepOptions)
+        if known and (idle := sb3_arguments.not_taken(cls.algorithm, cls.Config)):
+            cls.Config = cast(type[DeepOptions], cls.Config).without(*idle)
+
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
         copies = cls.Config.model_fields["n_envs"].default
@@ -56,6 +66,7 @@ class SB3Agent(rlplug.Agent):
         self.inputs = Inputs(task.observation_space, config.squares, one_hot=self.remembers)
         self.outputs = Outputs(task, self.acts == "continuous", self.takes_multi_discrete)
         self._check_size()
+        self.device_fault = device_fault(config.device)
         default_gamma = task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
         gamma = default_gamma if config.train_gamma is None else config.train_gamma
         self.gamma = gamma**config.hold
@@ -87,6 +98,16 @@ class SB3Agent(rlplug.Agent):
         if not isinstance(self.outputs.space, spaces.Discrete):
             self.probabilities = None  # type: ignore[assignment,method-assign]
 
+    def begin(self) -> None:
+        if self.device_fault:
+            raise rlplug.InputError(f"{self.device_fault}. Set device=cpu.")
+        refuse_idle(self.config, self.idle_options())
+        sb3_arguments.check_effective(self.config, bool(self.inputs.images))
+
+    def idle_options(self) -> dict[str, str]:
+        """The options that would have no effect here, each with the reason."""
+        return {} if self.inputs.has_numbers else {"squares": "only numbers have squares"}
+
     def potential(self) -> Potential | None:
         if not self.config.shaping:
             return None
@@ -96,24 +117,20 @@ class SB3Agent(rlplug.Agent):
 
     def arguments(self) -> dict[str, Any]:
         """The arguments of `algorithm`: each option of the same name, then those in `sb3`."""
-        config, known = self.config, inspect.signature(self.algorithm).parameters
-        for name in config.sb3:
-            if name in _OURS or name in type(config).model_fields:
-                raise rlplug.InputError(
-                    f"sb3 cannot set {name}: rlplug sets it, or has an option for it."
-                )
-            if name not in known:
-                hint = rlplug.near_miss(name, known)
-                raise rlplug.InputError(
-                    f"{self.algorithm.__name__} has no argument {name!r}.{hint}"
-                )
-        arguments = dict(config) | config.sb3
+        config, known = self.config, sb3_arguments.parameters_of(self.algorithm)
+        sb3_arguments.check_known(self.algorithm, config)
+        further = copy.deepcopy(config.sb3)  # SB3 writes into the dicts that it gets.
+        ours, theirs = self.policy_arguments(), further.get("policy_kwargs", {})
+        if adam := ours.get("optimizer_kwargs"):
+            theirs["optimizer_kwargs"] = adam | (theirs.get("optimizer_kwargs") or {})
+        arguments = dict(config) | further
         arguments |= {
             "gamma": self.gamma,
             "seed": int(self.rng.integers(2**31)),
             # SB3's own progress overshoots 1, and starts a step late.
             "learning_rate": lambda _: config.learning_rate.at(self.progress),
-            "policy_kwargs": self.policy_arguments() | config.sb3.get("policy_kwargs", {}),
+            "policy_kwargs": ours | theirs,
+            "device": "cpu" if self.device_fault else config.device,
         }
         return {name: value for name, value in arguments.items() if name in known}
 
@@ -128,7 +145,8 @@ class SB3Agent(rlplug.Agent):
                 " memory."
             )
         numbers = self.inputs.space.shape[0] // (1 + self.config.squares)
-        return {f"{buffer}_class": kind, f"{buffer}_kwargs": {"numbers": numbers}}
+        further = self.config.sb3.get(f"{buffer}_kwargs") or {}
+        return {f"{buffer}_class": kind, f"{buffer}_kwargs": further | {"numbers": numbers}}
 
     def policy_arguments(self) -> dict[str, Any]:
         activation = {"tanh": nn.Tanh, "relu": nn.ReLU}[self.config.activation]
@@ -145,13 +163,6 @@ class SB3Agent(rlplug.Agent):
         return name
 
     def build(self, algorithm: Any, env: Any, arguments: dict[str, Any]) -> Any:
-        try:
-            if torch.device(self.config.device).type != "cpu":
-                torch.zeros(1, device=self.config.device)
-        except (AssertionError, ImportError, RuntimeError) as error:
-            raise rlplug.InputError(
-                f"torch cannot use the device {self.config.device!r}: {error}."
-            ) from None
         with warnings.catch_warnings():
             # A shorter last minibatch does no harm.
             warnings.filterwarnings("ignore", "You have specified a mini-batch size")
@@ -163,6 +174,8 @@ class SB3Agent(rlplug.Agent):
 
     def learn(self, budget: rlplug.Budget) -> None:
         model = self.model
+        if self.device_fault:
+            logging.getLogger("rlplug").warning("%s. Going on with the CPU.", self.device_fault)
         self.envs.rounds, self.envs.steps = model.num_timesteps // model.n_envs, budget.spent
         if not self.envs.batch.exact:
             model._last_obs = None
@@ -181,10 +194,22 @@ class SB3Agent(rlplug.Agent):
                 ) from None
 
     def run_model(self, budget: rlplug.Budget) -> None:
+        model, collect = self.model, type(self.model).collect_rollouts
+
+        def report_and_collect(*arguments: Any, **options: Any) -> Any:
+            # Here no data is half used, so the host may save. SB3's callback comes too late: by
+            # then the rollout's exploration matrices are drawn.
+            self.report(budget)
+            return collect(model, *arguments, **options)
+
+        def note_progress(*_: int) -> None:
+            # SB3 would count held steps, against a total that differs after a resume.
+            model._current_progress_remaining = 1.0 - self.envs.steps / budget.total
+
+        model.collect_rollouts = report_and_collect
+        model._update_current_progress_remaining = note_progress
         steps = -(-budget.remaining // self.config.hold)
-        self.model.learn(
-            steps, _Boundary(self, budget), log_interval=None, reset_num_timesteps=False
-        )
+        model.learn(steps, log_interval=None, reset_num_timesteps=False)
 
     def report(self, budget: rlplug.Budget) -> None:
         budget.spend(self.envs.steps - budget.spent)
@@ -263,17 +288,3 @@ def _drop_idle_work(model: Any) -> None:
     if all(isinstance(layer, _MODELESS) for layer in layers):
         model.policy.eval()
         model.policy.set_training_mode = lambda _: None
-
-
-class _Boundary(BaseCallback):
-    """Reports between rollouts, where no data is half used, so that the host may save there."""
-
-    def __init__(self, agent: SB3Agent, budget: rlplug.Budget) -> None:
-        super().__init__()
-        self._agent, self._budget = agent, budget
-
-    def _on_rollout_start(self) -> None:
-        self._agent.report(self._budget)
-
-    def _on_step(self) -> bool:
-        return True

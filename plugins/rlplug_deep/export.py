@@ -1,17 +1,19 @@
 """A deep agent as a zip that Stable-Baselines3 loads without rlplug."""
 
-import inspect
+import io
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import gymnasium
-import numpy as np
 import torch
-from gymnasium import spaces
 from torch import nn
 
 import rlplug
+from rlplug_deep.export_check import check_same_actions
+from rlplug_deep.folding import fold_action_scale, fold_normalisation
+from rlplug_deep.sb3_arguments import parameters_of
+from rlplug_deep.threads import torch_settings
 
 _LEFT_OUT = (
     "action_noise",
@@ -19,6 +21,7 @@ _LEFT_OUT = (
     "rollout_buffer_kwargs",
     "replay_buffer_class",
     "replay_buffer_kwargs",
+    "optimize_memory_usage",
     "seed",
 )
 
@@ -29,79 +32,50 @@ def export_zip(agent: Any, path: Path) -> str:
         raise rlplug.InputError(
             "this network is rlplug's own, and plain SB3 could not load it. Use rlplug.load."
         )
-    inputs = agent.inputs
-    outputs = agent.outputs
-    algorithm = getattr(agent, "exported_as", agent.algorithm)
-    env: gymnasium.Env[Any, Any] = gymnasium.Env()
-    env.observation_space = inputs.original if inputs.only_flattened else inputs.space
-    env.action_space = outputs.original if outputs.only_scaled else outputs.space
-    known = inspect.signature(algorithm).parameters
-    arguments = {
-        name: v for name, v in agent.arguments().items() if name in known and name not in _LEFT_OUT
-    }
-    arguments |= {
-        "learning_rate": agent.config.learning_rate.largest,
-        "device": "cpu",
-    }
-    arguments |= {"gamma": agent.gamma} if "gamma" in known else {}
-    arguments["policy_kwargs"].pop("optimizer_class", None)
-    stock = agent.build(algorithm, env, arguments)
-    stock.policy.load_state_dict(agent.model.policy.state_dict())
-    stock.num_timesteps = agent.model.num_timesteps
-    with torch.no_grad():
-        if agent.normaliser.norm_obs:
-            _fold_normalisation(stock.policy, agent.normaliser)
-        if outputs.only_scaled and not stock.policy.squash_output:
-            _fold_action_scale(stock.policy, outputs.original)
-    if hasattr(stock, "weights"):
-        stock.weights = nn.utils.parameters_to_vector(stock.policy.parameters()).detach()
+    algorithm, content = getattr(agent, "exported_as", agent.algorithm), io.BytesIO()
+    with torch_settings(agent.config.threads):
+        stock = _stock_model(agent, algorithm)
+        with torch.no_grad():
+            if agent.normaliser.norm_obs:
+                fold_normalisation(stock.policy, agent.normaliser, agent.inputs.binary_columns())
+            if agent.outputs.only_scaled and not stock.policy.squash_output:
+                fold_action_scale(stock.policy, agent.outputs.original)
+        if hasattr(stock, "weights"):
+            stock.weights = nn.utils.parameters_to_vector(stock.policy.parameters()).detach()
+        stock.save(content)
+        check_same_actions(agent, algorithm.load(io.BytesIO(content.getvalue()), device="cpu"))
     notes = _notes(agent, algorithm)
-    with path.open("wb") as file:
-        stock.save(file)
-    with zipfile.ZipFile(path, "a") as archive:
+    with zipfile.ZipFile(content, "a") as archive:
         archive.writestr("README.txt", notes + "\n")
+    path.write_bytes(content.getvalue())
     return notes
 
 
-def _fold_normalisation(policy: Any, normaliser: Any) -> None:
-    moments = (
-        normaliser.obs_rms["vector"] if isinstance(normaliser.obs_rms, dict) else normaliser.obs_rms
-    )
-    scale = torch.tensor(1 / np.sqrt(moments.var + normaliser.epsilon))
-    # The vector is the last of the features. A critic's actions come after it.
-    end = next(layer.features_dim for layer in policy.modules() if hasattr(layer, "features_dim"))
-    columns = slice(end - len(scale), end)
-    for weight, bias in _first_layers(policy):
-        scaled = weight[:, columns].double() * scale
-        weight[:, columns] = scaled.float()
-        bias -= (scaled @ torch.tensor(moments.mean)).float()
-
-
-def _first_layers(policy: Any) -> list[tuple[Any, Any]]:
-    layers = {
-        name: layer for name, layer in policy.named_modules() if "features_extractor" not in name
+def _stock_model(agent: Any, algorithm: Any) -> Any:
+    """The same network, in a form that has room for what is folded into it."""
+    inputs, outputs, trained = agent.inputs, agent.outputs, agent.model.policy
+    env: gymnasium.Env[Any, Any] = gymnasium.Env()
+    env.observation_space = inputs.original if inputs.only_flattened else inputs.space
+    env.action_space = outputs.original if outputs.only_scaled else outputs.space
+    known = parameters_of(algorithm).difference(_LEFT_OUT)
+    arguments = agent.arguments() | {
+        "learning_rate": agent.config.learning_rate.largest,
+        "device": "cpu",
+        "gamma": agent.gamma,
     }
-    if memories := [layer for layer in layers.values() if isinstance(layer, nn.LSTM)]:
-        return [(layer.weight_ih_l0, layer.bias_ih_l0) for layer in memories]
-    linear = {name: layer for name, layer in layers.items() if isinstance(layer, nn.Linear)}
-    hidden = any(isinstance(layers.get(f"{name[:-2]}.2"), nn.Linear) for name in linear) or any(
-        name.startswith("mlp_extractor") for name in linear
-    )
-    return [
-        (layer.weight, layer.bias)
-        for name, layer in linear.items()
-        if name.endswith(".0") or not hidden
-    ]
-
-
-def _fold_action_scale(policy: Any, space: spaces.Box) -> None:
-    half, middle = (
-        torch.tensor(part, dtype=torch.float32)
-        for part in (space.high / 2 - space.low / 2, space.high / 2 + space.low / 2)
-    )
-    policy.action_net.weight *= half[:, None]
-    policy.action_net.bias.mul_(half).add_(middle)
-    policy.log_std += half.clamp(min=1e-30).log()
+    network, weights = arguments["policy_kwargs"], trained.state_dict()
+    for name in ("optimizer_class", "optimizer_kwargs", "with_bias"):
+        network.pop(name, None)
+    (network.get("lstm_kwargs") or {}).pop("bias", None)
+    if getattr(trained, "use_sde", False) and not trained.squash_output:
+        # Only a plain logarithm for each action can take up that action's scale.
+        network |= {"full_std": True, "use_expln": False}
+        weights["log_std"] = trained.action_dist.get_std(trained.log_std).log()
+    stock = agent.build(algorithm, env, {k: v for k, v in arguments.items() if k in known})
+    biases = {k: torch.zeros_like(v) for k, v in stock.policy.state_dict().items() if "bias" in k}
+    stock.policy.load_state_dict(biases | weights)
+    stock.num_timesteps = agent.model.num_timesteps
+    return stock
 
 
 def _notes(agent: Any, algorithm: Any) -> str:

@@ -101,6 +101,14 @@ class Inputs:
         numeric = isinstance(original, spaces.Box | spaces.MultiBinary) and bool(original.shape)
         return numeric and original.dtype != np.uint8 and not self.squares
 
+    def binary_columns(self) -> rlplug.Bools:
+        """Which numbers of the vector are only ever 0 or 1."""
+        binary = [
+            np.full(spaces.flatdim(part), not isinstance(part, spaces.Box) or _is_binary(part))
+            for _, part in self.flat
+        ]
+        return np.tile(np.concatenate(binary), 1 + self.squares)
+
     def explain(self) -> str | None:
         """How to make the network's input from an observation; None if they are the same."""
         original, adapted = self.original, self.space
@@ -161,6 +169,10 @@ def _name(place: Place) -> str:
 
 def _is_category(space: Space) -> bool:
     return isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+
+
+def _is_binary(space: spaces.Box) -> bool:
+    return space.low.dtype.kind != "f" and bool(space.low.min() >= 0 and space.high.max() <= 1)
 
 
 def _is_image(space: Space) -> bool:

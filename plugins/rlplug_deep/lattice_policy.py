@@ -12,7 +12,9 @@ from torch import nn
 import rlplug
 
 
-def lattice_arguments(task: rlplug.Task, channels: tuple[int, ...]) -> dict[str, Any]:
+def lattice_arguments(
+    task: rlplug.Task, channels: tuple[int, ...], activation: type[nn.Module]
+) -> dict[str, Any]:
     shape, across = list(task.observation_space.shape or ()), math.isqrt(task.n_actions)
     square = (
         len(shape) == 2 and shape[0] == shape[1] and isinstance(task.action_space, spaces.Discrete)
@@ -22,7 +24,7 @@ def lattice_arguments(task: rlplug.Task, channels: tuple[int, ...]) -> dict[str,
             "network=lattice needs a square lattice to observe, an action for each of its k × k"
             " blocks, and at least one layer."
         )
-    sizes = {"side": shape[0], "across": across, "channels": channels}
+    sizes = {"side": shape[0], "across": across, "channels": channels, "activation": activation}
     return {
         "features_extractor_class": Blocks,
         "features_extractor_kwargs": sizes,
@@ -38,13 +40,21 @@ class Blocks(BaseFeaturesExtractor):
     """
 
     def __init__(
-        self, space: spaces.Box, side: int, across: int, channels: tuple[int, ...]
+        self,
+        space: spaces.Box,
+        side: int,
+        across: int,
+        channels: tuple[int, ...],
+        activation: type[nn.Module],
     ) -> None:
         super().__init__(space, across**2 + channels[-1])
         self.side, self.across = side, across
         layers: list[nn.Module] = []
         for before, after in zip((1, *channels), channels, strict=False):
-            layers += [nn.Conv2d(before, after, 3, padding=1, padding_mode="circular"), nn.ReLU()]
+            layers += [
+                nn.Conv2d(before, after, 3, padding=1, padding_mode="circular"),
+                activation(),
+            ]
         self.layers, self.logit = nn.Sequential(*layers), nn.Conv2d(channels[-1], 1, 1)
 
     def forward(self, sites: torch.Tensor) -> torch.Tensor:
@@ -69,7 +79,11 @@ class LatticePolicy(ActorCriticPolicy):
         self._build_mlp_extractor()
         blocks = spaces.flatdim(self.action_space)
         self.action_net = Columns(slice(blocks))
-        pooled = Columns(slice(blocks, None)), nn.Linear(self.features_dim - blocks, 32), nn.ReLU()
+        pooled = (
+            Columns(slice(blocks, None)),
+            nn.Linear(self.features_dim - blocks, 32),
+            self.activation_fn(),
+        )
         self.value_net = nn.Sequential(*pooled, nn.Linear(32, 1))  # type: ignore[assignment]
         options: Any = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)

@@ -3,6 +3,9 @@
 import math
 from typing import Any, ClassVar
 
+import rlplug_deep.needs_sb3  # noqa: F401
+
+# isort: split
 import numpy as np
 import sb3_contrib
 import stable_baselines3
@@ -39,6 +42,10 @@ class OffPolicy(SB3Agent):
     def default_steps(self) -> int:
         return 100_000
 
+    def idle_options(self) -> dict[str, str]:
+        silent = getattr(self.config, "noise_std", None) == 0
+        return super().idle_options() | ({"noise": "noise_std is 0"} if silent else {})
+
     def stored_steps(self) -> int:
         return int(2 * self.config.buffer_size)
 
@@ -59,6 +66,12 @@ class OffPolicy(SB3Agent):
         )
         super().learn(budget)
 
+    def run_model(self, budget: rlplug.Budget) -> None:
+        if isinstance(noise := self.model.action_noise, Noise):
+            # SB3 resets it on starting to learn, also where episodes are under way.
+            noise.skips_a_reset = self.model._last_obs is not None
+        super().run_model(budget)
+
     def report(self, budget: rlplug.Budget) -> None:
         super().report(budget)
         # What is usual is settled in the warm-up. One runaway episode would blur it for good.
@@ -73,6 +86,7 @@ class Noise(VectorizedActionNoise):
     def __init__(self, shape: tuple[int, ...], spread: float, memory: float) -> None:
         self._values, self._memory = np.zeros(shape, np.float32), memory
         self._kick = spread * math.sqrt(1 - memory**2)
+        self.skips_a_reset = False
 
     def __call__(self) -> rlplug.Array:
         self._values[:] = self._memory * self._values + self._kick * np.random.standard_normal(
@@ -81,9 +95,9 @@ class Noise(VectorizedActionNoise):
         return self._values
 
     def reset(self, indices: Any = None) -> None:
-        """SB3 calls this without indices on starting to learn, where a resumed run must go on."""
-        if indices is not None:
-            self._values[indices] = 0.0
+        if not self.skips_a_reset:
+            self._values[slice(None) if indices is None else indices] = 0.0
+        self.skips_a_reset = False
 
     def state_dict(self) -> rlplug.State:
         return {"values": self._values}
@@ -142,7 +156,7 @@ class DQN(OffPolicy):
 
     class Config(OffPolicyOptions):
         target_update_interval: int = Field(16, ge=1)
-        """Steps between moves of the target network."""
+        """Steps between moves of the target network, in whole steps of all copies."""
         tau: float = Field(0.05, gt=0, le=1)
         """How far the target network moves toward the learned one."""
         exploration_fraction: float = Field(0.3, gt=0, le=1)
@@ -166,5 +180,17 @@ class QRDQN(DQN):
         n_quantiles: int = Field(16, ge=1, le=1024)
         """Quantiles for each action."""
 
+        @classmethod
+        def upgraded(cls, stored: dict[str, Any], run_format: int) -> dict[str, Any]:
+            if run_format == 1:  # It had torch's epsilon.
+                sb3 = stored.get("sb3", {})
+                network = {"optimizer_kwargs": {}} | sb3.get("policy_kwargs", {})
+                stored = stored | {"sb3": sb3 | {"policy_kwargs": network}}
+            return super().upgraded(stored, run_format)
+
     def policy_arguments(self) -> dict[str, Any]:
-        return super().policy_arguments() | {"n_quantiles": self.config.n_quantiles}
+        return super().policy_arguments() | {
+            "n_quantiles": self.config.n_quantiles,
+            # The paper's. SB3 sets it only where no optimiser is named.
+            "optimizer_kwargs": {"eps": 0.01 / self.config.batch_size},
+        }

@@ -2,12 +2,16 @@
 
 from typing import Annotated, Any, ClassVar
 
+import rlplug_deep.needs_sb3  # noqa: F401
+
+# isort: split
 import numpy as np
 import sb3_contrib
 import stable_baselines3
 import torch
 from gymnasium import spaces
 from pydantic import Field
+from stable_baselines3.common.distributions import StateDependentNoiseDistribution
 
 import rlplug
 from rlplug_deep.adapter import SB3Agent
@@ -23,8 +27,19 @@ class OnPolicy(SB3Agent):
 
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        # Without a bonus, a choice among few actions hardens before the better ones are found.
-        return super().defaults(task, given) | ({"ent_coef": 0.01} if task.n_actions else {})
+        settings = super().defaults(task, given)
+        if task.n_actions and "ent_coef" in cls.Config.model_fields:
+            # Without a bonus, a choice among few actions hardens before the better ones are found.
+            settings["ent_coef"] = 0.01
+        if given.get("network") == "lattice":
+            settings["activation"] = "relu"
+        return settings
+
+    def idle_options(self) -> dict[str, str]:
+        idle = super().idle_options()
+        if not isinstance(self.outputs.space, spaces.Box):
+            idle["log_std_init"] = "the actions are discrete"
+        return idle
 
     def default_steps(self) -> int:
         return 300_000
@@ -36,7 +51,8 @@ class OnPolicy(SB3Agent):
         return super().arguments() | self.tempering("rollout_buffer", TemperedBuffer)
 
     def policy_arguments(self) -> dict[str, Any]:
-        arguments = super().policy_arguments() | {"optimizer_kwargs": {"eps": 1e-5}}
+        arguments = super().policy_arguments()
+        arguments["optimizer_kwargs"] = {"eps": 1e-5}
         if isinstance(self.outputs.space, spaces.Box):
             arguments["log_std_init"] = self.config.log_std_init
         if self.config.network == "lattice":
@@ -44,7 +60,9 @@ class OnPolicy(SB3Agent):
                 raise rlplug.InputError(
                     "network=lattice goes with no masks, memory, squares or images."
                 )
-            arguments |= lattice_arguments(self.task, self.config.net_arch)
+            arguments |= lattice_arguments(
+                self.task, self.config.net_arch, arguments["activation_fn"]
+            )
         return arguments
 
     def policy_class(self) -> Any:
@@ -91,6 +109,10 @@ class OnPolicy(SB3Agent):
             return np.asarray(distribution.mode().cpu().numpy())
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(rng.integers(2**62)))
+            if isinstance(distribution, StateDependentNoiseDistribution):
+                # Its own draws reuse the last rollout's matrices, which a loaded run lacks.
+                drawn, squash = distribution.distribution.sample(), distribution.bijector
+                return np.asarray((squash.forward(drawn) if squash else drawn).cpu().numpy())
             return np.asarray(distribution.sample().cpu().numpy())
 
 
@@ -119,6 +141,14 @@ class A2C(OnPolicy):
     class Config(OnPolicyOptions):
         n_steps: int = Field(8, ge=2, le=100_000)
         """Steps of each copy in a rollout."""
+
+    def policy_arguments(self) -> dict[str, Any]:
+        arguments, sb3 = super().policy_arguments(), self.config.sb3
+        if sb3.get("use_rms_prop"):
+            # SB3 reads these two only where no optimiser is named.
+            arguments["optimizer_class"] = torch.optim.RMSprop
+            arguments["optimizer_kwargs"] = {"eps": sb3.get("rms_prop_eps", 1e-5)}
+        return arguments
 
 
 class TRPO(OnPolicy):
@@ -207,6 +237,12 @@ class ARS(SB3Agent):
         """Perturbations in an update. Each is tried with both signs."""
         delta_std: float = Field(0.2, gt=0)
         """The perturbations' spread."""
+        temper: ClassVar[bool] = False  # type: ignore[misc]  # It learns from no single state.
+
+    def idle_options(self) -> dict[str, str]:
+        layers = self.config.sb3.get("policy_kwargs", {}).get("net_arch", self.config.net_arch)
+        linear = {} if layers else {"activation": "net_arch has no hidden layer"}
+        return super().idle_options() | linear
 
     def default_steps(self) -> int:
         return 200_000
@@ -217,7 +253,8 @@ class ARS(SB3Agent):
 
     def arguments(self) -> dict[str, Any]:
         # With all weights zero, a hidden layer could never start to learn.
-        return {"zero_policy": not self.config.net_arch} | super().arguments()
+        arguments = super().arguments()
+        return {"zero_policy": not arguments["policy_kwargs"]["net_arch"]} | arguments
 
     def run_model(self, budget: rlplug.Budget) -> None:
         # ARS draws perturbations before it tells its callback, so only whole calls can be saved.

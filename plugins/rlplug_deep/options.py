@@ -1,6 +1,6 @@
 """The options of deep agents. One that has the name of an SB3 argument is passed on as that."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 from pydantic import Field, field_validator
 
@@ -45,6 +45,26 @@ class DeepOptions(rlplug.Config):
     sb3: dict[str, Any] = Field(default_factory=dict)
     """Further arguments of the SB3 class, such as {'max_grad_norm': 1}."""
 
+    @classmethod
+    def without(cls, *names: str) -> type[Self]:
+        """These options, less those named. pydantic takes a class variable for no field."""
+        hidden = {"__annotations__": dict.fromkeys(names, ClassVar[None]), **dict.fromkeys(names)}
+        return cast(type[Self], type(cls.__name__, (cls,), hidden | {"__module__": cls.__module__}))
+
+    @classmethod
+    def upgraded(cls, stored: dict[str, Any], run_format: int) -> dict[str, Any]:
+        """Drops what had no effect in format 1, and states what was then used in its place."""
+        stored = {name: v for name, v in stored.items() if name not in cls.__class_vars__}
+        if run_format > 1:
+            return stored
+        sb3 = {k: v for k, v in stored.get("sb3", {}).items() if "rms_prop" not in k}
+        network = sb3.get("policy_kwargs", {})
+        if "optimizer_kwargs" in network:
+            adam = {"eps": 1e-8} | (network["optimizer_kwargs"] or {})
+            sb3["policy_kwargs"] = network | {"optimizer_kwargs": adam}
+        lattice = {"activation": "relu"} if stored.get("network") == "lattice" else {}
+        return stored | {"sb3": sb3} | lattice
+
     @field_validator("sb3")
     @classmethod
     def _keeps_networks_small(cls, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -57,6 +77,8 @@ class DeepOptions(rlplug.Config):
                 )
             return isinstance(value, int) and value > MAX_WIDTH
 
+        if not isinstance(arguments.get("policy_kwargs", {}), dict):
+            raise ValueError("policy_kwargs must be a dict, such as {'ortho_init': False}")
         if too_large(arguments.get("policy_kwargs")):
             raise ValueError(
                 f"in policy_kwargs, a list has at most {MAX_LAYERS} entries, and a size is at most"
@@ -98,7 +120,7 @@ class OffPolicyOptions(DeepOptions):
     buffer_size: int = Field(200_000, ge=1)
     """Transitions kept for replay."""
     learning_starts: int = Field(2000, ge=0)
-    """Steps of random actions before the first update."""
+    """Steps of random actions before the first update, up to a quarter of the budget."""
     batch_size: int = Field(256, ge=1, le=65_536)
     """Transitions in an update."""
     tau: Annotated[float, rlplug.Search(0.003, 0.1, log=True)] = Field(0.02, gt=0, le=1)

@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import Field
 
 import rlplug
+from rlplug_deep.idle import refuse_idle
+from rlplug_deep.installed import require
 from rlplug_deep.linear import Linear
 from rlplug_deep.options import MAX_LAYERS, Width
 
@@ -58,6 +60,7 @@ class FittedPredictor(rlplug.Agent):
         if self.config.function == "linear":
             self.function = Linear(self.task, self.config.one_hot)
         else:
+            require("function=network", "torch")
             from rlplug_deep.network import Network
 
             self.function, self.engine = Network(self.task, self.config.net_arch), "torch"
@@ -67,6 +70,15 @@ class FittedPredictor(rlplug.Agent):
             raise rlplug.InputError(
                 "alpha cannot go by visits here. Give a number, or linear:START:END."
             )
+
+    def begin(self) -> None:
+        refuse_idle(self.config, self.idle_options())
+
+    def idle_options(self) -> dict[str, str]:
+        """The options that would have no effect here, each with the reason."""
+        if self.config.function == "linear":
+            return {"net_arch": "the function is linear, unless you set function=network"}
+        return {"one_hot": "it is for function=linear"}
 
     def default_steps(self) -> int:
         return 5000 if self.config.sweeps else 300_000

@@ -1,10 +1,20 @@
-"""torch's global settings, changed for a while."""
+"""Where torch runs: its device, and its global settings, changed for a while."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from torch.distributions import Distribution
+
+
+def device_fault(device: str) -> str | None:
+    """Why torch cannot use `device` on this machine, if it cannot."""
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        return f"torch cannot use the device {device!r}: {reason}"
+    return None
 
 
 @contextmanager

@@ -2,6 +2,9 @@
 
 from typing import Any, ClassVar, Literal
 
+import rlplug_deep.needs_sb3  # noqa: F401
+
+# isort: split
 import numpy as np
 import stable_baselines3
 import torch

@@ -53,6 +53,13 @@ class TraceOptions(rlplug.Config):
 
 
 class Traced(Learner):
+    def begin(self) -> None:
+        super().begin()
+        if self.config.traces == "accumulating" and not self.config.lam:
+            raise rlplug.InputError(
+                "traces=accumulating would have no effect: with lam=0 no trace lasts. Leave it out."
+            )
+
     def algorithm(self) -> Learn:
         return with_traces
 

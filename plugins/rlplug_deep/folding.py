@@ -1,0 +1,94 @@
+"""Moves the scales of observations and actions into a network's weights."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+from sb3_contrib.common.torch_layers import BatchRenorm
+from stable_baselines3.common.policies import BaseModel
+from torch import nn
+
+import rlplug
+
+
+def vector_moments(normaliser: Any) -> tuple[rlplug.Floats, rlplug.Floats]:
+    """The mean and the spread by which each number is standardised."""
+    seen = normaliser.obs_rms
+    moments = seen["vector"] if isinstance(seen, dict) else seen
+    return moments.mean, np.sqrt(moments.var + normaliser.epsilon)
+
+
+def fold_normalisation(policy: Any, normaliser: Any, binary: rlplug.Bools) -> None:
+    mean, spread = vector_moments(normaliser)
+    # A rare category is clipped. With two values only, a straight line does that too.
+    limit = normaliser.clip_obs
+    at_0, at_1 = (np.clip((value - mean) / spread, -limit, limit) for value in (0, 1))
+    slope = torch.tensor(np.where(binary, at_1 - at_0, 1 / spread))
+    offset = torch.tensor(np.where(binary, at_0, -mean / spread))
+    for layer, end in _first_layers(policy).items():
+        columns = slice(end - len(slope), end)
+        if isinstance(layer, BatchRenorm):
+            centre: Any = layer.ra_mean
+            centre[columns] = ((centre[columns] - offset) / slope).float()
+            layer.scale[columns] *= slope.float()
+            continue
+        lstm = isinstance(layer, nn.LSTM)
+        weight, bias = (
+            (layer.weight_ih_l0, layer.bias_ih_l0) if lstm else (layer.weight, layer.bias)
+        )
+        if bias is not None:
+            bias += (weight[:, columns].double() @ offset).float()
+        weight[:, columns] = (weight[:, columns].double() * slope).float()
+
+
+def fold_action_scale(policy: Any, space: spaces.Box) -> None:
+    half, middle = (
+        torch.tensor(part, dtype=torch.float32)
+        for part in (space.high / 2 - space.low / 2, space.high / 2 + space.low / 2)
+    )
+    last = [layer for layer in policy.action_net.modules() if isinstance(layer, nn.Linear)][-1]
+    last.weight.mul_(half[:, None])
+    last.bias.mul_(half).add_(middle)
+    if hasattr(policy, "log_std"):
+        policy.log_std += half.clamp(min=1e-30).log()
+
+
+def _first_layers(policy: Any) -> dict[Any, int]:
+    """The layers that the features reach unchanged, and how many features there are.
+
+    They are found by sending marked features through every network. The observation's vector is
+    the last of the features, and a critic's actions come after it.
+    """
+    width = next(part.features_dim for part in policy.modules() if hasattr(part, "features_dim"))
+    mark, found = torch.linspace(2.0, 3.0, width)[None], {}
+
+    def note(layer: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        if torch.equal(inputs[0].reshape(1, -1)[:, :width], mark):
+            found[layer] = width
+
+    hooks = []
+    for name, part in policy.named_modules():
+        if name.endswith("features_extractor"):
+            hooks.append(part.register_forward_hook(lambda *_: mark))
+        elif "features_extractor" not in name and isinstance(
+            part, nn.Linear | nn.LSTM | BatchRenorm
+        ):
+            hooks.append(part.register_forward_pre_hook(note))
+    policy.eval()
+    observation = policy.obs_to_tensor(policy.observation_space.sample())[0]
+    further: dict[str, Any] = dict.fromkeys(
+        ("action", "actions"), torch.zeros(1, spaces.flatdim(policy.action_space))
+    )
+    if memory := getattr(policy, "lstm_hidden_state_shape", None):
+        blank = (torch.zeros(memory),) * 2
+        further |= {"lstm_states": RNNStates(blank, blank), "episode_starts": torch.zeros(1)}
+    for network in policy.modules():
+        if isinstance(network, BaseModel):
+            wanted = inspect.signature(network.forward).parameters
+            network(observation, **{name: further[name] for name in further.keys() & wanted})
+    for hook in hooks:
+        hook.remove()
+    return found
