@@ -34,7 +34,7 @@ class Watching:
 def watching():
     options = {"steps": 4000, "eval_every": 1000, "out": "run"}
     with pytest.raises(rlplug.Interrupted):
-        rlplug.train("sarsa", "gridworld", plugins=[StopAt(2000)], **options)
+        rlplug.train("sarsa", "recycling-robot", plugins=[StopAt(2000)], **options)
     (watcher := Watching()).shows_the_curve()
     return watcher
 
