@@ -1,4 +1,4 @@
-"""Solving a large slippery grid."""
+"""Solving a large slippery grid, and how time and memory grow on models of other shapes."""
 
 import sys
 from pathlib import Path
@@ -12,6 +12,23 @@ from rlplug_classic.gridworld import GridWorld
 
 
 def measure():
+    measure_shapes()
+    measure_grid()
+
+
+def measure_shapes():
+    """Ten times the outcomes would cost a hundred times as much if the cost were quadratic."""
+    for shape in ("sticky", "skewed", "route"):
+        small, large = (
+            script(sys.executable, "rlplug_shapes_solve.py", shape, n, 0.999)
+            for n in (2000, 20_000)
+        )
+        name = f"{shape} model, 20,000 / 2,000 states"
+        report(f"time, {name}", large["seconds"], small["seconds"], "s", at_most=30)
+        report(f"memory, {name}", large["megabytes"], small["megabytes"], "MB", at_most=15)
+
+
+def measure_grid():
     small, large = (
         script(sys.executable, "rlplug_solve.py", open_grid(side)) for side in (300, 1000)
     )

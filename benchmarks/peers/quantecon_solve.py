@@ -14,7 +14,7 @@ from quantecon.markov import DiscreteDP
 from scipy import sparse
 
 EPSILON = 2e-8
-"""Its values are within half of this, and ours within 1e-10 of the largest, which is 100."""
+"""Its values are within half of this, and ours within about 1e-10 of each, at most 100."""
 
 rewards, going_on = np.load("rewards.npy"), sparse.load_npz("transitions.npz")
 n, actions = rewards.shape

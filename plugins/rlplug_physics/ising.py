@@ -155,7 +155,7 @@ def _solve_lumped(
             np.eye(len(codes)) - going_on[after[rows, policy]], -np.ones(len(codes))
         )
         after_values = going_on @ values - 1
-        gains = after_values[after].max(axis=1) > values + 1e-11 * np.abs(values).max()
+        gains = after_values[after].max(axis=1) > values + 1e-11 * np.abs(values)
         if not gains.any():
             return after_values[after].max(axis=1), after_values
         policy = np.where(gains, after_values[after].argmax(axis=1), policy)

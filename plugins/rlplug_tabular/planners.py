@@ -61,7 +61,7 @@ class ValueIteration(Planner):
 
     class Config(rlplug.Config):
         tolerance: float = Field(1e-10, gt=0)
-        """The error at which it stops, relative to the largest value."""
+        """The error at which it stops, relative to the rewards that each state collects."""
 
     def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
         return rlplug.value_iteration(model, self.task.gamma, self.config.tolerance)

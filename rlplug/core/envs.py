@@ -89,8 +89,8 @@ class ModelDynamics(Dynamics):
         actions = Codec.of(action_space)
         assert actions is not None
         self.actions = actions
-        self.masked = not model.mask.all()
-        self._halvings = int(np.diff(model.offsets).max() - 1).bit_length()
+        self.masked = model.masked
+        self._halvings = int(np.diff(model.pairs.offsets).max() - 1).bit_length()
 
     def initial(self, count: int, rng: np.random.Generator) -> Array:
         states, cumulative = self.model.starts
@@ -99,22 +99,22 @@ class ModelDynamics(Dynamics):
     def step(
         self, states: Array, actions: Any, rng: np.random.Generator
     ) -> tuple[Array, Floats, Bools]:
-        model = self.model
-        pairs = states * model.n_actions + self.actions.encode_batch(actions)
-        low = model.offsets[pairs]
-        high = model.offsets[pairs + 1] - 1
-        draws = rng.random(len(pairs))
+        pairs = self.model.pairs
+        taken = pairs.find(states, self.actions.encode_batch(actions))
+        low = pairs.offsets[taken]
+        high = pairs.offsets[taken + 1] - 1
+        draws = rng.random(len(taken))
         for _ in range(self._halvings):
             middle = (low + high) // 2
-            below = draws < model.cumulative[middle]
+            below = draws < pairs.cumulative[middle]
             low, high = np.where(below, low, middle + 1), np.where(below, middle, high)
-        return model.next_state[low], model.reward[low], model.terminated[low]
+        return pairs.next_state[low], pairs.reward[low], pairs.terminated[low]
 
     def observe(self, states: Array) -> Any:
         return take(self.observations, states)
 
     def masks(self, states: Array) -> Bools | None:
-        return self.model.mask[states] if self.masked else None
+        return self.model.masks(states) if self.masked else None
 
 
 class ModelEnv(DynamicsEnv):
@@ -142,16 +142,16 @@ class ModelEnv(DynamicsEnv):
         self.metadata["max_episode_steps"] = max_episode_steps or _ample_horizon(model)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        model = self.model
-        pair = int(self.state) * model.n_actions + self.dynamics.actions.encode(action)
-        first, end = model.offsets[pair : pair + 2].tolist()
-        row = bisect_right(model.cumulative, self.np_random.random(), first, end - 1)
-        self.state, self.last_step = model.next_state[row], (action, float(model.reward[row]))
+        pairs = self.model.pairs
+        taken = int(pairs.find(int(self.state), self.dynamics.actions.encode(action)))
+        first, end = pairs.offsets[taken : taken + 2].tolist()
+        row = bisect_right(pairs.cumulative, self.np_random.random(), first, end - 1)
+        self.state, self.last_step = pairs.next_state[row], (action, float(pairs.reward[row]))
         observation, info = self._observe()
-        return observation, float(model.reward[row]), bool(model.terminated[row]), False, info
+        return observation, float(pairs.reward[row]), bool(pairs.terminated[row]), False, info
 
     def action_masks(self) -> Bools:
-        return np.array(self.model.mask[self.state])
+        return self.model.masks(self.state)
 
     def text(self) -> str:
         state = self.model.state_label(self.state)

@@ -1,5 +1,6 @@
 """Finds out which actions are legal, however an environment says it."""
 
+from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -7,10 +8,37 @@ import numpy as np
 from gymnasium import spaces
 
 from rlplug.core.capabilities import Env
-from rlplug.mdp.arrays import Bools
+from rlplug.mdp.arrays import Bools, Ints
+from rlplug.mdp.model import FiniteModel
 
 if TYPE_CHECKING:
     from rlplug.core.task import Task
+
+
+@dataclass(frozen=True)
+class ModelMasks:
+    """A model's masks, indexed by the code of an observation. Rows are made as they are read."""
+
+    model: FiniteModel
+    state_of: Ints
+    """A state that looks like each observation, or −1."""
+
+    @classmethod
+    def if_told(cls, model: FiniteModel, codes: Ints, size: int) -> "ModelMasks | None":
+        """None if states that look alike have different masks."""
+        states, state_of = np.arange(model.n_states), np.full(size, -1, np.int32)
+        state_of[codes] = states
+        twins = np.flatnonzero(state_of[codes] != states)
+        for part in np.array_split(twins, 1 + len(twins) * model.n_actions // 1_000_000):
+            if not np.array_equal(model.masks(part), model.masks(state_of[codes[part]])):
+                return None
+        return cls(model, state_of)
+
+    def __getitem__(self, codes: Any) -> Bools:
+        states = self.state_of[codes]
+        if states.ndim == 0:
+            return self.model.masks(states) if states >= 0 else np.ones(self.model.n_actions, bool)
+        return np.asarray(self.model.masks(states.clip(0)) | (states < 0)[..., None])
 
 
 def stated_mask(env: Env, info: dict[str, Any]) -> Any:
@@ -24,7 +52,7 @@ def read_mask(task: "Task", env: Env, observation: Any, info: dict[str, Any]) ->
     """A truth value for each action, in the codec's order. A model's mask overrules the env's."""
     if (table := task.raw.mask_table) is not None:
         codec, masks = table
-        return np.array(masks[codec.encode(observation)])
+        return masks[codec.encode(observation)]
     stated, space, count = stated_mask(env, info), task.raw.action_space, task.n_actions
     if stated is None:
         return np.ones(count, bool)

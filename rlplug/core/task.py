@@ -11,12 +11,11 @@ from gymnasium import spaces
 from rlplug.core.batch import Batch, DynamicsBatch, LoopBatch
 from rlplug.core.capabilities import Dynamics, Env, offered_by
 from rlplug.core.codec import Codec
-from rlplug.core.masks import stated_mask
+from rlplug.core.masks import ModelMasks, stated_mask
 from rlplug.core.single_env import Clock, SingleEnv
 from rlplug.core.state import child_seed
 from rlplug.core.training_envs import TrainingEnvs
 from rlplug.errors import InputError, describe
-from rlplug.mdp.arrays import Bools
 from rlplug.mdp.model import FiniteModel, check_discount
 
 T = TypeVar("T")
@@ -152,19 +151,21 @@ class Task:
         if not 0 < self.n_actions <= MAX_TABLE:
             return False
         if model := self.get(FiniteModel):
-            return not model.mask.all()
+            return model.masked
         return stated_mask(self.env, self.first_reset()[1]) is not None
 
     @cached_property
-    def mask_table(self) -> tuple[Codec, Bools] | None:
+    def mask_table(self) -> tuple[Codec, ModelMasks] | None:
         """The model's masks by observation, where an observation tells its mask."""
         model, codec = self.get(FiniteModel), Codec.of(self.raw.observation_space)
-        if model is None or codec is None or codec.size * model.n_actions > MAX_TABLE:
+        if model is None or codec is None:
             return None
-        codes = codec.encode_batch(self.raw.state_observations())
-        masks = np.ones((codec.size, model.n_actions), bool)
-        masks[codes] = model.mask
-        return (codec, masks) if np.array_equal(masks[codes], model.mask) else None
+        if codec.size > max(model.n_states, MAX_TABLE // model.n_actions):
+            return None
+        masks = ModelMasks.if_told(
+            model, codec.encode_batch(self.raw.state_observations()), codec.size
+        )
+        return None if masks is None else (codec, masks)
 
     def first_reset(self) -> tuple[Any, dict[str, Any]]:
         """Reset `env`, and refuse one that does not follow Gymnasium's interface."""

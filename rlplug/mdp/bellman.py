@@ -3,13 +3,17 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from rlplug.errors import InputError
-from rlplug.mdp.arrays import Floats, Ints, Sparse
-from rlplug.mdp.evaluation import solve_chain
-from rlplug.mdp.graph import chance_of_nearing, endless, may_enter, mix, steps_to, sure_ending
+from rlplug.mdp.arrays import ROUNDING, Bools, Floats, Ints
+from rlplug.mdp.chains import Evaluation, drifts, evaluate
+from rlplug.mdp.choices import REST, Choices
+from rlplug.mdp.endings import confine
+from rlplug.mdp.graph import closed_classes, may_reach, mix, steps_from, steps_to
 from rlplug.mdp.model import FiniteModel
+
+PAYS = "reward can be collected forever"
+TOO_RARE = "an end is too unlikely for double precision"
 
 
 class NoFiniteOptimum(InputError):
@@ -21,36 +25,59 @@ class NoFiniteOptimum(InputError):
         )
 
 
+class NoValue(Exception):
+    """These states have no finite value that can be found, and so has none that can reach them."""
+
+    def __init__(self, states: Bools, cause: str) -> None:
+        self.states, self.cause = states, cause
+
+
 class Bellman:
     """Backups over the legal actions, and a first policy to improve on.
 
-    At γ = 1 the first policy surely ends, and `improve` changes an action only for a strict gain.
-    Then every later policy ends too, unless a cycle pays: walking into a wall never wins a tie
-    against progress. Where going round forever for nothing is possible, that counts as one more
-    action, "rest", which ends with 0. States with no finite value are `void`.
+    A policy is a row of `choices` for each state, and values are in multiples of `unit`. At γ = 1
+    the first policy surely ends, and an action changes only for a strict gain. Then every later
+    policy ends too, unless a cycle pays: walking into a wall never wins a tie against progress.
+    States with no finite value are `void`. Those that were `dropped` can only rest.
     """
 
-    def __init__(self, model: FiniteModel, gamma: float) -> None:
-        self.model = model
-        self.gamma = gamma
-        self.by_pair: Sparse = model.continuation
-        self.ending = model.ending
-        self.reward = np.where(model.mask, model.expected_reward, -np.inf)
-        self.states = np.arange(model.n_states)
-        self.first_policy: Ints = self.reward.argmax(axis=1)
-        self.void = np.zeros(model.n_states, bool)
-        self._resting_action = np.zeros(model.n_states, np.intp)
+    def __init__(self, model: FiniteModel, gamma: float, dropped: Bools | None = None) -> None:
+        self.model, self.gamma = model, gamma
+        self.void = self.dropped = np.zeros(model.n_states, bool) if dropped is None else dropped
+        listed = Choices.of(model.pairs)
+        legal = listed.take(np.flatnonzero(model.pairs.legal & ~self.dropped[listed.state]))
+        if self.dropped.any():
+            legal = legal.with_rest(self.dropped)
+        self.choices, self.unit = legal.rescaled()
+        self.first_policy = self.choices.argbest(self.choices.reward)
+        self._resting: Choices | None = None
         if gamma == 1:
-            self._confine_to_finite_values()
+            confined = confine(self.choices)
+            self.choices, self.first_policy = confined.choices, confined.policy
+            self.void, self._resting = self.dropped | confined.void, confined.resting
+            if (hopeless := confined.void & (model.start > 0)).any():
+                label = model.state_label(int(hopeless.argmax()))
+                raise NoFiniteOptimum(f"from state {label} the episode may never end")
+
+    def without(self, fault: NoValue) -> "Bellman":
+        """The problem on the states that cannot reach the fault. The start must be among them."""
+        model, pairs = self.model, self.model.pairs
+        if (reached := fault.states & np.isfinite(model.steps_from_start)).any():
+            cause = f"from state {model.state_label(int(reached.argmax()))} {fault.cause}"
+            if self.gamma == 1:
+                raise NoFiniteOptimum(cause) from None
+            raise InputError(f"{cause}. Use a discount that is farther from 1.") from None
+        graph = mix(pairs.continuation, pairs.first, pairs.legal)
+        return Bellman(model, self.gamma, self.dropped | may_reach(graph, fault.states))
 
     @cached_property
     def steps_to_goal(self) -> Floats:
         """The fewest steps to where the best reward is rare and positive, else to an end."""
-        legal, best = np.isfinite(self.reward), self.reward.max(axis=1)
-        goals = (legal & (self.ending > 0)).any(axis=1)
+        choices = self.choices
+        best, goals = choices.best(choices.reward), choices.best(choices.ending > 0)
         if best.max() > max(np.median(best), 0) or not goals.any():
             goals = best == best.max()
-        return steps_to(mix(self.by_pair, legal), np.asarray(goals))
+        return steps_to(choices.graph(), goals)
 
     def heading_for_goal(self) -> Ints:
         """A first policy.
@@ -59,8 +86,13 @@ class Bellman:
         """
         if self.gamma == 1:
             return self.first_policy
-        nearing = np.where(self.model.mask, chance_of_nearing(self.by_pair, self.steps_to_goal), -1)
-        return np.where(nearing.max(axis=1) > 0, nearing.argmax(axis=1), self.first_policy)
+        return self.heading(self.steps_to_goal, self.first_policy)
+
+    def heading(self, steps: Floats, otherwise: Ints) -> Ints:
+        """The policy that is likeliest to lessen `steps`."""
+        nearing = self.choices.chance_of_nearing(steps)
+        rows = self.choices.argbest(nearing)
+        return self._ending(np.where(nearing[rows] > 0, rows, otherwise), otherwise)
 
     def lower_bound(self) -> Floats:
         """Values from which backups only rise.
@@ -69,91 +101,85 @@ class Bellman:
         nothing.
         """
         if self.gamma == 1:
-            return self.evaluate(self.first_policy)
-        return np.full(len(self.states), min(self.reward.max(axis=1).min(), 0) / (1 - self.gamma))
+            return self.evaluate(self.first_policy).values
+        chain = self.choices.take(self.first_policy)
+        # A value of 0 would never be reached from below, within a tolerance relative to itself.
+        may_lose = may_reach(chain.going_on, chain.reward < 0)
+        return np.where(may_lose, chain.reward.min() / (1 - self.gamma), 0.0)
+
+    def backup(self, values: Floats) -> Floats:
+        return self.choices.best(self.choices.action_values(values, self.gamma))
 
     def greedy(self, values: Floats) -> Ints:
-        """At γ = 1, where the greedy policy would never end, the first policy takes over."""
-        policy = self.improve(values, self.first_policy)[1]
+        """The first policy stays where it is not beaten, or the greedy one would never end."""
+        action_values = self.choices.action_values(values, self.gamma)
+        rows = self.choices.argbest(action_values)
+        best, kept = action_values[rows], action_values[self.first_policy]
+        gains = best > kept + ROUNDING * np.abs(best)
+        return self._ending(np.where(gains, rows, self.first_policy), self.first_policy)
+
+    def evaluate(self, policy: Ints) -> Evaluation:
+        found = evaluate(self.choices.take(policy), self.gamma)
+        if not np.isfinite(found.values).all():
+            raise NoValue(~np.isfinite(found.values), TOO_RARE)
+        return found
+
+    def improve(self, found: Evaluation, policy: Ints) -> Ints:
+        """Each state takes its best choice among those that gain more than their own rounding."""
+        advantages, doubt = self._advantages(found, policy)
+        advantages[advantages <= doubt] = 0
+        rows = self.choices.argbest(advantages)
+        return self.without_cycles(np.where(advantages[rows] > 0, rows, policy), policy)
+
+    def without_cycles(self, improved: Ints, policy: Ints) -> Ints:
+        """At γ = 1, an improvement that never ends has found a cycle that pays, or is rounding."""
+        while self.gamma == 1:
+            chain = self.choices.take(improved)
+            classes = closed_classes(chain.going_on, chain.ending > 0)
+            if classes.max() < 0:
+                break
+            signs = drifts(chain, classes)
+            if (signs > 0).any():
+                raise NoValue(signs > 0, PAYS)
+            if np.isnan(signs).any():
+                raise NoValue(np.isnan(signs), TOO_RARE)
+            improved = np.where(classes >= 0, policy, improved)
+        return improved
+
+    def check_decided(self, found: Evaluation, policy: Ints) -> None:
+        """Where the differences between states are lost, a rival choice may be the better one."""
+        if found.blurred.any():
+            advantages, doubt = self._advantages(found, policy)
+            rivals = advantages > -doubt
+            rivals[policy] = False
+            if (undecided := found.blurred & self.choices.best(rivals)).any():
+                raise NoValue(undecided, TOO_RARE)
+
+    def actions_of(self, policy: Ints) -> Ints:
+        actions, pairs = self.choices.action[policy].astype(np.intp), self.model.pairs
+        if self._resting is not None and (rests := (actions == REST) & ~self.void).any():
+            # Those that it leads to must rest too, or they might come back by a way that costs.
+            rests = np.isfinite(steps_from(self._resting.graph(), rests))
+            actions[rests] = self._resting.action[self._resting.first[:-1][rests]]
+        return np.where(self.void, pairs.action[pairs.first_legal], actions)
+
+    def _advantages(self, found: Evaluation, policy: Ints) -> tuple[Floats, Floats]:
+        """What each choice gains over the policy's, and how much of that may be error."""
+        advantages, terms = self.choices.advantages(found.values, found.fine, self.gamma)
+        state, leaving = self.choices.state, self._leaving
+        # A choice that seldom leaves its state feels as little of the error in that state's value.
+        own = leaving[policy][state]
+        doubt = found.residuals[state] * (np.minimum(leaving, own) / own)
+        if found.blurred.any():
+            doubt = np.where(found.blurred[state], found.errors[state] * leaving, doubt)
+        return advantages, doubt + 4 * ROUNDING * terms
+
+    @cached_property
+    def _leaving(self) -> Floats:
+        return 1 - self.gamma + self.gamma * (self.choices.ending + self.choices.chance_of_moving())
+
+    def _ending(self, policy: Ints, fallback: Ints) -> Ints:
         if self.gamma < 1:
             return policy
-        return np.where(np.isinf(self._steps_to_end(policy)), self.first_policy, policy)
-
-    def action_values(self, values: Floats) -> Floats:
-        action_values = np.asarray(self.by_pair @ (self.gamma * values)).reshape(self.reward.shape)
-        action_values += self.reward
-        return action_values
-
-    def improve(self, values: Floats, policy: Ints) -> tuple[Floats, Ints]:
-        """One backup, and the policy that achieves it, keeping each action that is not beaten."""
-        action_values = self.action_values(values)
-        greedy = action_values.argmax(axis=1)
-        best, kept = action_values[self.states, greedy], action_values[self.states, policy]
-        gains = best > kept + 1e-12 * np.abs(values).max()
-        return np.where(gains, best, kept), np.where(gains, greedy, policy)
-
-    def evaluate(self, policy: Ints) -> Floats:
-        self.check_ending(policy)
-        reward = self.reward[self.states, policy]
-        values: Floats = solve_chain(self._chain(policy), self.gamma, reward[None])[0]
-        if not np.isfinite(values).all():
-            raise NoFiniteOptimum("an end is too unlikely for double precision")
-        return values
-
-    def check_ending(self, policy: Ints) -> None:
-        if self.gamma == 1:
-            steps = self._steps_to_end(policy)
-            if np.isinf(steps).any():
-                label = self.model.state_label(int(steps.argmax()))
-                raise NoFiniteOptimum(f"from state {label} reward can be collected forever")
-
-    def in_model_terms(self, values: Floats, policy: Ints) -> tuple[Floats, Ints]:
-        policy = np.where(policy == self.model.n_actions, self._resting_action, policy)
-        policy = np.where(self.void, self.model.mask.argmax(axis=1), policy)
-        return np.where(self.void, np.nan, values), policy
-
-    def _steps_to_end(self, policy: Ints) -> Floats:
-        return steps_to(self._chain(policy), self.ending[self.states, policy] > 0)
-
-    def _chain(self, policy: Ints) -> Sparse:
-        chain: Sparse = self.by_pair[self.states * self.reward.shape[1] + policy]
-        return chain
-
-    def _confine_to_finite_values(self) -> None:
-        model = self.model
-        safe, self.first_policy = sure_ending(self.by_pair, self.ending, model.mask)
-        can_end = safe.any(axis=1)
-        if not can_end.all() or (model.expected_reward < 0).any():
-            resting = endless(self.by_pair, self.ending, self.reward == 0)
-            if resting.any() or not can_end.all():
-                self._resting_action = resting.argmax(axis=1)
-                self._add_rest(np.where(resting.any(axis=1), 0.0, -np.inf))
-                safe, policy = sure_ending(self.by_pair, self.ending, np.isfinite(self.reward))
-                self.first_policy = np.where(can_end, self.first_policy, policy)
-        self.void[:] = ~safe.any(axis=1)
-        if self.void.any():
-            self._check_void()
-            safe[self.void, -1], self.reward[self.void, -1] = True, 0.0
-            self.first_policy[self.void] = model.n_actions
-        self.reward[~safe] = -np.inf
-
-    def _add_rest(self, reward: Floats) -> None:
-        n_states, n_actions = self.model.shape
-        offsets = self.by_pair.indptr
-        offsets = np.insert(
-            offsets, np.arange(1, n_states + 1) * n_actions, offsets[n_actions::n_actions]
-        )
-        entries = (self.by_pair.data, self.by_pair.indices, offsets)
-        self.by_pair = csr_array(entries, shape=(n_states * (n_actions + 1), n_states))
-        self.reward = np.column_stack([self.reward, reward])
-        self.ending = np.column_stack([self.ending, np.ones(n_states)])
-
-    def _check_void(self) -> None:
-        """A trap that only costs can be avoided. One that pays, or holds a start, cannot."""
-        model = self.model
-        stays = self.void[:, None] & (self.ending == 0) & ~may_enter(self.by_pair, ~self.void)
-        reached = np.isfinite(model.steps_from_start)
-        pays = (stays & (self.reward > 0)).any(axis=1)
-        if (hopeless := (self.void & (model.start > 0)) | (pays & reached)).any():
-            label = model.state_label(int(hopeless.argmax()))
-            raise NoFiniteOptimum(f"from state {label} the episode may never end")
+        chain = self.choices.take(policy)
+        return np.where(may_reach(chain.going_on, chain.ending > 0), policy, fallback)

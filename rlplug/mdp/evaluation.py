@@ -1,25 +1,18 @@
 """The exact value of a policy on a finite model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import eye_array
-from scipy.sparse.linalg import bicgstab, lgmres, splu
+from scipy.sparse import csr_array
 
 from rlplug.errors import InputError
-from rlplug.mdp.arrays import Bools, Floats, Sparse
-from rlplug.mdp.graph import closed_classes, mix, steps_from, steps_to
-from rlplug.mdp.model import FiniteModel
-
-DIRECT_STATES = 1500
-"""Up to this many states, factorising is quick however much it fills in."""
-
-DIRECT_FRONT = 4500
-"""That of the largest grid. Only models of more dimensions exceed it."""
-
-ENDLESS_STEPS = 1e10
-"""An episode this long on average cannot be told from an endless one in double precision."""
+from rlplug.mdp.arrays import Array, Bools, Floats, Sparse, cancelled
+from rlplug.mdp.chains import drifts, evaluate, zeroed
+from rlplug.mdp.choices import Choices
+from rlplug.mdp.graph import closed_classes, may_reach, steps_from
+from rlplug.mdp.model import FiniteModel, check_discount
 
 
 def policy_values(
@@ -30,48 +23,50 @@ def policy_values(
     With a `horizon`, that many steps count. Without one, at γ = 1, a state from which the episode
     may go on paying or costing forever has the value NaN.
     """
-    chain, reward, ends = markov_chain(model, policy)
-    return _chain_values(chain, reward, ends, gamma, horizon)
+    return _values(_chain_of(model, policy), gamma, horizon)
 
 
 def start_value(
     model: FiniteModel, policy: ArrayLike, gamma: float, horizon: int | None = None
 ) -> float:
     """`policy_values` averaged over the start, solved only on the states that the policy visits."""
-    chain, reward, ends = markov_chain(model, policy)
-    visited = np.flatnonzero(np.isfinite(steps_from(chain, model.start > 0)))
-    chain = chain[visited][:, visited]
-    values = _chain_values(chain, reward[visited], ends[visited], gamma, horizon)
-    return mean_over(model.start[visited], values)
+    chain, start = _visited_chain(model, policy)
+    values = _values(chain, gamma, horizon)
+    mean = np.array(mean_over(start, values))
+    return float(cancelled(mean, np.array(mean_over(start, np.abs(values)))))
 
 
 def start_magnitude(
     model: FiniteModel, policy: ArrayLike, gamma: float, horizon: int | None = None
 ) -> float:
-    """`start_value` if each outcome paid |reward|: the scale of the rounding in that value."""
-    columns = (model.probability, model.next_state, np.abs(model.reward), model.terminated)
-    sizes = FiniteModel(model.offsets, *columns, n_actions=model.n_actions, start=model.start)
-    return start_value(sizes, policy, gamma, horizon)
+    """`start_value` if each outcome paid |reward|: the scale of the rounding in that value.
+
+    Nothing is counted from where the expected reward is 0 forever at γ = 1.
+    """
+    chain, start = _visited_chain(model, policy)
+    sizes = chain.size
+    if gamma == 1 and horizon is None:
+        sizes = sizes * may_reach(chain.going_on, (chain.reward != 0) | (chain.ending > 0))
+    return mean_over(start, _values(replace(chain, reward=sizes, size=sizes), gamma, horizon))
 
 
 def endless_drift(model: FiniteModel, policy: ArrayLike) -> int:
     """−1 if the total reward from the start is −∞, +1 if it is +∞, and otherwise 0."""
-    chain, reward, ends = markov_chain(model, policy)
-    classes = np.where(visited_states(model, policy), closed_classes(chain, ends), -1)
-    inside = np.flatnonzero((classes >= 0) & np.isin(classes, classes[reward != 0]))
-    if not len(inside):
-        return 0
-    # The mean reward has the sign of what is earned between two visits to one state.
-    home = np.zeros(len(inside), bool)
-    home[np.unique(classes[inside], return_index=True)[1]] = True
-    tour: Any = chain[inside][:, inside].multiply(~home).tocsr()
-    earned, size = solve_chain(tour, 1.0, np.stack([reward[inside], np.abs(reward[inside])]))
-    return int((earned > 1e-12 * size)[home].all()) - int((earned < -1e-12 * size)[home].all())
+    chain = _visited_chain(model, policy)[0].rescaled()[0]
+    classes = closed_classes(chain.going_on, chain.ending > 0)
+    signs = drifts(chain, classes)[(classes >= 0) & (chain.reward != 0)]
+    return int((signs > 0).all()) - int((signs < 0).all())
 
 
 def visited_states(model: FiniteModel, policy: ArrayLike) -> Bools:
     """The states in which `policy` may have to act."""
-    return np.isfinite(steps_from(markov_chain(model, policy)[0], model.start > 0))
+    return np.isfinite(steps_from(_chain_of(model, policy).going_on, model.start > 0))
+
+
+def markov_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Sparse, Floats, Bools]:
+    """Under `policy`: where an episode goes on, its expected rewards, and where it may end."""
+    chain = _chain_of(model, policy)
+    return chain.going_on, chain.reward, chain.ending > 0
 
 
 def mean_over(distribution: Floats, values: Floats) -> float:
@@ -80,94 +75,65 @@ def mean_over(distribution: Floats, values: Floats) -> float:
     return float(distribution[possible] @ values[possible])
 
 
-def solve_chain(chain: Sparse, gamma: float, rewards: Floats) -> Floats:
-    """Solve v = r + γ P v for each row r of `rewards`. NaN if the system is singular."""
-    system = eye_array(chain.shape[0], format="csr") - gamma * chain
-    # A chain that mixes fast has factors that fill in, and a Krylov method solves it at once. One
-    # that mixes slowly, like a grid, is the other way round.
-    if chain.shape[0] > DIRECT_STATES:
-        found = _by_krylov(bicgstab, system, rewards, 150)
-        if found is None and _widest_front(chain) > DIRECT_FRONT:
-            # Slower for each step, but it cannot break down.
-            found = _by_krylov(lgmres, system, rewards, 1000)
-        if found is not None:
-            return found
-    try:
-        # The system is diagonally dominant, so it needs no pivoting, which would spoil the order.
-        factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=4)
-    except RuntimeError:
-        return np.full(rewards.shape, np.nan)
-    return np.asarray(factors.solve(rewards.T).T, np.float64)
+@np.errstate(over="ignore")
+def in_units(values: Floats, unit: float) -> Floats:
+    """`values` times `unit`; NaN where that is past the range of double precision."""
+    values = values * unit
+    return np.where(np.isfinite(values), values, np.nan)
 
 
-def _by_krylov(method: Any, system: Any, rewards: Floats, iterations: int) -> Floats | None:
-    found = []
-    for reward in rewards:
-        values = np.zeros(len(reward))
-        # The method's own idea of its residual drifts, so it starts again from the true one.
-        for _ in range(3):
-            with np.errstate(all="ignore"):
-                residual = reward - system @ values
-                size = np.abs(residual).max()
-                if size <= 1e-12 * max(np.abs(reward).max(), np.abs(values).max() / 100):
-                    break
-                correction, failed = method(system, residual / size, rtol=1e-8, maxiter=iterations)
-            if failed:
-                return None
-            values += size * correction
-        else:
-            return None
-        found.append(values)
-    return np.array(found)
+def _chain_of(model: FiniteModel, policy: ArrayLike) -> Choices:
+    pairs = model.pairs
+    weights: Any = _weights(model, np.asarray(policy))
+    size = weights @ pairs.reward_size
+    reward = cancelled(weights @ pairs.expected_reward, size)
+    first = np.arange(model.n_states + 1)
+    going_on = weights @ pairs.continuation
+    return Choices(first, np.zeros_like(first[1:]), going_on, weights @ pairs.ending, reward, size)
 
 
-def _widest_front(chain: Sparse) -> int:
-    """The most states at one distance from a well-connected one.
-
-    Factorising costs about its cube.
-    """
-    origin = np.arange(chain.shape[0]) == np.diff(chain.indptr).argmax()
-    steps = steps_from(chain + chain.T, origin)
-    return int(np.bincount(steps[np.isfinite(steps)].astype(int)).max())
-
-
-def markov_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Sparse, Floats, Bools]:
-    """Under `policy`: where an episode goes on, its expected rewards, and where it may end."""
-    weights = np.asarray(policy)
-    if weights.shape == (model.n_states,):
-        weights = weights[:, None] == np.arange(model.n_actions)
-    weights = weights.astype(np.float64)
-    if (
-        weights.shape != model.shape
-        or not weights.min() >= 0
-        or not np.abs((totals := weights.sum(axis=1, keepdims=True)) - 1).max() < 1e-4
+def _weights(model: FiniteModel, policy: Array) -> Sparse:
+    """The chance of each listed pair (column) in each state (row)."""
+    if policy.shape == (model.n_states,) and np.isin(policy, np.arange(model.n_actions)).all():
+        states, actions, chances = np.arange(len(policy)), policy.astype(int), np.ones(len(policy))
+    elif (
+        policy.shape == model.shape
+        and policy.min() >= 0
+        and np.abs((totals := policy.sum(axis=1, dtype=np.float64)) - 1).max() < 1e-4
     ):
+        states, actions = np.nonzero(policy)
+        # Single-precision rows miss 1 by 1e-7, which a long episode would magnify.
+        chances = policy[states, actions] / totals[states]
+    else:
         raise InputError(
             f"a policy is an action for each of the {model.n_states} states, or an array of shape "
             f"{model.shape} whose rows are probabilities that sum to 1."
         )
-    # Single-precision rows miss 1 by 1e-7, which a long episode would magnify.
-    weights /= totals
-    reward = (weights * model.expected_reward).sum(axis=1)
-    return mix(model.continuation, weights), reward, (weights * model.ending).any(axis=1)
+    places = (states.astype(np.int32), model.pairs.find(states, actions).astype(np.int32))
+    return csr_array((chances, places), shape=(model.n_states, len(model.pairs.action)))
 
 
-def _chain_values(
-    chain: Sparse, reward: Floats, ends: Bools, gamma: float, horizon: int | None
-) -> Floats:
+def _visited_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Choices, Floats]:
+    """The chain on the states that `policy` visits, and the start's distribution over them."""
+    chain = _chain_of(model, policy)
+    visited = np.isfinite(steps_from(chain.going_on, model.start > 0))
+    return chain.among(visited), model.start[visited]
+
+
+def _values(chain: Choices, gamma: float, horizon: int | None) -> Floats:
+    check_discount(gamma)
+    chain, unit = chain.rescaled()
+    values = np.zeros(chain.n_states)
     if horizon is not None:
-        values = np.zeros(len(reward))
         for _ in range(horizon):
-            values = reward + gamma * (chain @ values)
-        return values
-    if gamma < 1:
-        return np.asarray(solve_chain(chain, gamma, reward[None])[0])
-    idle = np.isinf(steps_to(chain, reward != 0))
-    trapped = np.isinf(steps_to(chain, ends | idle))
-    sure = np.flatnonzero(np.isinf(steps_to(chain, trapped)) & ~idle)
-    values = np.where(idle, 0.0, np.nan)
-    if len(sure):
-        rewards = np.stack([reward[sure], np.ones(len(sure))])
-        totals, steps = solve_chain(chain[sure][:, sure], 1.0, rewards)
-        values[sure] = np.where((steps > 0) & (steps < ENDLESS_STEPS), totals, np.nan)
-    return values
+            values = chain.action_values(values, gamma)
+        return in_units(values, unit)
+    unsolved = may_reach(chain.going_on, chain.reward != 0)
+    if gamma == 1:
+        trapped = ~may_reach(chain.going_on, (chain.ending > 0) | ~unsolved)
+        values[endless := may_reach(chain.going_on, trapped)] = np.nan
+        unsolved = unsolved & ~endless
+    if unsolved.any():
+        found = evaluate(chain.among(unsolved), gamma)
+        values[unsolved] = zeroed(found.values, found.errors)
+    return in_units(values, unit)

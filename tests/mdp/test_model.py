@@ -13,14 +13,16 @@ from support import random_model
     [
         lambda p: p,
         lambda p: p.tolist(),
-        lambda p: p.swapaxes(0, 1),
+        lambda p: list(p.swapaxes(0, 1)),
+        lambda p: (p[:, 0], *(sparse.csr_array(p[:, a]) for a in range(1, p.shape[1]))),
         lambda p: sparse.csr_array(p.reshape(-1, len(p))),
         lambda p: sparse.coo_matrix(p.reshape(-1, len(p))),
         lambda p: [sparse.csr_array(p[:, a]) for a in range(p.shape[1])],
     ],
 )
-def test_every_form_of_the_arrays_is_the_same_model(form):
-    p, r = random_model(0)
+@pytest.mark.parametrize("states", [3, 12])
+def test_every_form_of_the_arrays_is_the_same_model_whatever_the_sizes(form, states):
+    p, r = random_model(0, states=states, actions=3)
     by_outcome = np.broadcast_to(r[..., None], p.shape).copy()
     for rewards in (r, form(by_outcome)):
         model = FiniteModel.from_arrays(form(p), rewards)
@@ -79,3 +81,51 @@ def test_a_run_on_a_model_keeps_it():
     assert rlplug.eval(result.run).value == result.value
     model.save("m.npz")
     assert rlplug.solve("m.npz", gamma=0.9).policy == rlplug.solve(model, gamma=0.9).policy
+
+
+def test_an_array_is_never_turned_to_fit():
+    p, r = random_model(0)
+    for turned in (p.swapaxes(0, 1), p.swapaxes(0, 1).tolist()):
+        with pytest.raises(rlplug.InputError, match=r"for each action, give list\("):
+            FiniteModel.from_arrays(turned, r)
+    with pytest.raises(rlplug.InputError, match=r"one for each state, give np.array\("):
+        FiniteModel.from_arrays(list(p), r)
+
+
+def test_a_list_of_reward_vectors_beside_a_list_of_matrices_is_not_guessed_at():
+    p, r = random_model(0, states=3, actions=3)
+    with pytest.raises(rlplug.InputError, match="column_stack"):
+        FiniteModel.from_arrays(list(p.swapaxes(0, 1)), list(r.T))
+
+
+@pytest.mark.parametrize("fault", ["rewards", "probabilities"])
+def test_a_state_with_no_legal_action_is_refused_by_name_unless_it_is_terminal(fault):
+    p, r = random_model(0, states=3)
+    if fault == "rewards":
+        r[2] = -np.inf
+    else:
+        p[2] = 0
+    with pytest.raises(rlplug.InputError, match="state pit has no legal action"):
+        FiniteModel.from_arrays(p, r, state_labels=["a", "b", "pit"])
+    assert FiniteModel.from_arrays(p, r, terminal=[2]).terminal.tolist() == [False, False, True]
+
+
+def test_one_outcome_that_pays_minus_infinity_masks_its_whole_action():
+    p, _ = random_model(0)
+    by_outcome = np.ones(p.shape)
+    by_outcome[4, 1, p[4, 1].argmax()] = -np.inf
+    assert np.argwhere(~FiniteModel.from_arrays(p, by_outcome).mask).tolist() == [[4, 1]]
+
+
+@pytest.mark.parametrize(
+    ("table", "details", "message"),
+    [
+        ([[[(1, 1, 0, False)]], [[], []]], {}, "state 1 has actions, but none has an outcome"),
+        ([[[(1, 0.5, 0, False)]]], {}, "whole numbers"),
+        ([[[(1, 2**32, 0, False)]]], {}, "next state outside"),
+        ([[[(1, 0, 0, False)]]], {"mask": [[False]]}, "state 0 no legal action"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(table, details, message):
+    with pytest.raises(rlplug.InputError, match=message):
+        FiniteModel.from_table(table, **details)

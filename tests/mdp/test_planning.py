@@ -97,7 +97,7 @@ def test_a_policy_is_worth_what_a_dense_solve_says():
     )
 
 
-def test_a_policy_that_may_never_end_has_no_undiscounted_value():
+def test_a_policy_that_may_cost_forever_has_no_undiscounted_value():
     model = FiniteModel.from_table(
         [[[(0.5, 1, 0, False), (0.5, 0, 1, True)]], [[(1, 1, -1, False)]]]
     )
