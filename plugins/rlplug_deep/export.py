@@ -58,6 +58,8 @@ def _stock_model(agent: Any, algorithm: Any) -> Any:
     env.observation_space = inputs.original if inputs.only_flattened else inputs.space
     env.action_space = outputs.original if outputs.only_scaled else outputs.space
     known = parameters_of(algorithm).difference(_LEFT_OUT)
+    if hasattr(agent.model, "replay_buffer"):
+        known.discard("n_steps")  # With it, SB3 warns on loading.
     arguments = agent.arguments() | {
         "learning_rate": agent.config.learning_rate.largest,
         "device": "cpu",

@@ -21,6 +21,7 @@ def test_a_new_run_is_refused_a_device_that_is_missing(agent, device):
         rlplug.train(agent, env, settings={"device": device})
 
 
+@pytest.mark.filterwarnings("error:`n_steps")
 @pytest.mark.parametrize("agent", ["ppo", "dqn"])
 def test_a_run_from_another_device_opens_on_the_cpu(agent, monkeypatch, caplog):
     with monkeypatch.context() as there:
