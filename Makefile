@@ -26,7 +26,7 @@ bench: $(VENV)/installed
 # torch comes first and by itself, so that pip takes the pinned build.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) torch==2.13.0
+	$(PIP) "torch==2.13.0; sys_platform == 'linux'"
 	$(PIP) --editable .
 	touch $@
 

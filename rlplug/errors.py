@@ -2,17 +2,27 @@
 
 import difflib
 import logging
+import os
+import shlex
+import subprocess
 from collections.abc import Iterable
+
+from rlplug.secrecy import scrubbed
 
 log = logging.getLogger("rlplug")
 """Carries warnings: what went wrong without stopping the job."""
 
 
-class InputError(ValueError):
+class _Explained(Exception):
+    def __str__(self) -> str:
+        return scrubbed(super().__str__())
+
+
+class InputError(_Explained, ValueError):
     """Bad input, refused before anything was written. The command exits with 2."""
 
 
-class RunError(RuntimeError):
+class RunError(_Explained, RuntimeError):
     """A run that started and could not go on. The command exits with 1."""
 
 
@@ -41,4 +51,11 @@ def unknown_option(owner: str, name: str, known: Iterable[str]) -> InputError:
 def describe(error: BaseException) -> str:
     if isinstance(error, InputError | RunError):
         return str(error).rstrip(".")
-    return f"{type(error).__name__}: {error}".rstrip(".: ")
+    return scrubbed(f"{type(error).__name__}: {error}".rstrip(".: "))
+
+
+def quoted(*words: object) -> str:
+    """The words as they must be typed into this system's shell."""
+    if os.name == "nt":
+        return subprocess.list2cmdline(map(str, words))
+    return shlex.join(map(str, words))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rlplug.core.values import Typed, parse_count, parse_value
 from rlplug.errors import InputError, unknown_option
+from rlplug.secrecy import notice
 
 
 class Config(BaseModel):
@@ -34,6 +35,7 @@ class Config(BaseModel):
             if name not in cls.model_fields:
                 raise unknown_option(owner, name, cls.model_fields)
             values[name] = _as_declared(value, cls.model_fields[name].annotation)
+        notice(values)
         try:
             return cls(**values)
         except ValidationError as error:
@@ -67,7 +69,9 @@ class Config(BaseModel):
                 "name": name,
                 "default": None
                 if field.is_required()
-                else to_jsonable_python(field.get_default(call_default_factory=True), fallback=str),
+                else to_jsonable_python(
+                    field.get_default(call_default_factory=True, validated_data={}), fallback=str
+                ),
                 "help": " ".join((field.description or "").split()),
             }
             for name, field in cls.model_fields.items()
