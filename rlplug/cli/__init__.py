@@ -3,6 +3,7 @@
 import click
 
 from rlplug.cli import authoring, browse, experiments, outputs, runs
+from rlplug.cli.terminal import spell_out_what_cannot_be_encoded
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -12,6 +13,7 @@ def main() -> None:
 
     Start with `rlplug list`, then `rlplug train q-learning gridworld`.
     """
+    spell_out_what_cannot_be_encoded()
 
 
 for module in (browse, runs, outputs, experiments, authoring):
