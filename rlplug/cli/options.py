@@ -42,7 +42,9 @@ def pairs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict
         name, equals, value = text.partition("=")
         if not (name.strip() and equals):
             raise click.BadParameter(f"{text!r} is not of the form NAME=VALUE.")
-        found[name.strip().replace("-", "_")] = Typed(value.strip())
+        if (name := name.strip().replace("-", "_")) in found:
+            raise click.BadParameter(f"{name} is given twice. Keep the one that you mean.")
+        found[name] = Typed(value.strip())
     return found
 
 

@@ -16,6 +16,7 @@ import click
 
 from rlplug.cli.options import Command
 from rlplug.errors import InputError, Interrupted, RunError, describe, log
+from rlplug.secrecy import scrubbed
 
 
 def reported(
@@ -76,7 +77,7 @@ def _explained(debug: bool) -> Iterator[None]:
     except Exception as error:
         known = isinstance(error, InputError | RunError)
         if debug:
-            traceback.print_exception(error)
+            _print(traceback.format_exception(error))
         else:
             _show_users_frames((error.__cause__ if known else None) or error)
         hint = "" if known or debug else ".\nRun it again with --debug to see where."
@@ -101,8 +102,12 @@ def _show_users_frames(error: BaseException) -> None:
         path = Path(step.tb_frame.f_code.co_filename)
         installed = "site-packages" in path.parts or any(map(path.is_relative_to, libraries))
         if path.is_absolute() and not installed:
-            traceback.print_exception(type(error), error, step, chain=False)
+            _print(traceback.format_exception(type(error), error, step, chain=False))
             return
         step = step.tb_next
     if isinstance(error, SyntaxError):
-        click.echo("".join(traceback.format_exception_only(error)), err=True, nl=False)
+        _print(traceback.format_exception_only(error))
+
+
+def _print(lines: list[str]) -> None:
+    click.echo(scrubbed("".join(lines)), err=True, nl=False)

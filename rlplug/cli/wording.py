@@ -7,6 +7,7 @@ from typing import Any
 
 MAX_ROWS = 60
 """`solve` lists at most this many states. `--json` has them all."""
+MAX_NAMED = 8
 _NO_VALUE = {
     "losing": "none: the policy may never end, which is worse than any policy that does",
     "unknown": "unknown: its episodes could not be played to their end",
@@ -97,7 +98,9 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
             f"no time limit is stated, so it is {limit}: --env-set max_episode_steps=N changes that"
         )
     if result["resumed_exactly"] is False:
-        yield "the resume was inexact: the environment offers no state, or the code was changed"
+        yield "the resume was inexact: some state was not saved, or code or data were changed"
+    if result.get("env_changed"):
+        yield "the environment has changed since training began, and is scored as it is now"
 
 
 def written(result: Mapping[str, Any]) -> str:
@@ -109,6 +112,13 @@ def solution(result: Mapping[str, Any]) -> str:
     head = printable(
         f"{result['env']}: the optimum is {result['optimum']:.8g} at γ = {result['gamma']:g}{steps}"
     )
+    for key, words in [
+        ("ends", "The episode ends in"),
+        ("unreachable", "Unreachable before the end"),
+    ]:
+        if labels := result.get(key):
+            more = f" and {len(labels) - MAX_NAMED:,} more" * (len(labels) > MAX_NAMED)
+            head += "\n" + printable(f"{words}: {', '.join(labels[:MAX_NAMED])}{more}")
     if result.get("map"):
         return f"{head}\n\n{result['map']}"
     if "values" not in result:

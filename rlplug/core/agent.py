@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from rlplug.core import config as options
+from rlplug.core.attributes import summaries
 from rlplug.core.batch import Batch
 from rlplug.core.budget import Budget
 from rlplug.core.capabilities import Critic, Dynamics, Optimum
@@ -16,6 +17,7 @@ from rlplug.core.codec import Codec
 from rlplug.core.state import State, capture_attributes, revive_attributes
 from rlplug.core.task import Task
 from rlplug.mdp.model import FiniteModel
+from rlplug.secrecy import scrubbed
 
 Kind = Literal["discrete", "continuous", "any"]
 Policy = Callable[..., Any]
@@ -109,10 +111,22 @@ class Agent:
         return self.state()
 
 
+def unsaved(agent: Agent) -> dict[str, float]:
+    """Summaries of what the agent holds and `saved` leaves out."""
+    if agent.saved is None or type(agent).state is not Agent.state:
+        return {}
+    left_out = vars(agent).keys() - {"rng", "engine", *agent.saved}
+    return summaries(
+        {name: value for name in left_out if not _is_fixture(value := getattr(agent, name))}, True
+    )
+
+
 def _is_fixture(value: Any) -> bool:
     """What an agent works with, rather than what it learns."""
     task = (Task, options.Config, gymnasium.Env, gymnasium.Space, Batch, Codec, Path)
     capabilities = (FiniteModel, Critic, Optimum, Dynamics)
     if isinstance(value, (*task, *capabilities, FunctionType, MethodType, type)):
         return True
+    if isinstance(value, str):
+        return scrubbed(value) != value
     return type(value).__name__ in ("device", "dtype", "Logger")

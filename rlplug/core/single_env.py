@@ -1,12 +1,14 @@
 """One copy of a task's environment: seeded, limited in time, checked, in the agent's terms."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from rlplug.core.capabilities import SavedAttributes
+from rlplug.core.attributes import changed, summaries
+from rlplug.core.capabilities import Env, SavedAttributes
 from rlplug.core.masks import read_mask
 from rlplug.core.spaces import checker, show
 from rlplug.core.state import (
@@ -22,6 +24,8 @@ from rlplug.mdp.arrays import Bools
 
 if TYPE_CHECKING:
     from rlplug.core.task import Task
+
+LOST_STATE = "%s changes %s as it runs, which `saved` does not name, so the resume may be inexact."
 
 
 @dataclass
@@ -41,10 +45,8 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     Masks follow `action_masks`.
     """
 
-    def __init__(
-        self, task: "Task", seed: int, clock: Clock, render_mode: str | None = None
-    ) -> None:
-        self.env = task.build(render_mode)
+    def __init__(self, task: "Task", seed: int, clock: Clock, env: Env | None = None) -> None:
+        self.env = task.build(None) if env is None else env
         self.observation_space = task.observation_space
         self.action_space = task.action_space
         self.observation: Any = None
@@ -144,6 +146,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
                 )
                 return state
             state["attributes"] = capture_attributes(inner, saved.names)
+            state["unsaved"] = self._unsaved(saved.names)
             state["own"] = capture(
                 [self.observation, self.running, self.elapsed, self.action_masks()]
             )
@@ -164,6 +167,16 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             revive_attributes(inner, state["attributes"])
             self.observation, self.running, self.elapsed, self._mask = revive(state["own"])
             self._restored_at = self._clock.steps
+            if lost := changed(state.get("unsaved", {}), self._unsaved(state["attributes"])):
+                self.exact = False
+                log.warning(LOST_STATE, self._task.name, ", ".join(lost))
+
+    def _unsaved(self, saved: Container[str]) -> dict[str, float]:
+        inner = self.env.unwrapped
+        # What else these keep serves only for drawing.
+        if type(inner).step.__module__.startswith(("gymnasium.", "rlplug.")):
+            return {}
+        return summaries({n: value for n, value in vars(inner).items() if n not in saved}, True)
 
     def _fault(self, event: str) -> RunError:
         return self._clock.fault(self._task.name, event)

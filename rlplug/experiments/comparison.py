@@ -49,9 +49,9 @@ def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]
             request = Request(
                 contender.agent,
                 arena.env,
-                steps=experiment.steps if contender.steps is None else contender.steps,
+                steps=contender.settings.get("steps") or contender.steps or experiment.steps,
                 gamma=experiment.gamma if arena.gamma is None else arena.gamma,
-                settings=contender.settings,
+                settings={k: v for k, v in contender.settings.items() if k != "steps"},
                 env_settings=arena.settings,
                 bins=contender.bins or experiment.bins,
                 bins_if_needed=not contender.bins,

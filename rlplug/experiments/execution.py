@@ -1,22 +1,25 @@
 """Takes jobs to their results, skipping those that have one."""
 
+import hashlib
+import json
 import queue
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from rlplug.core.values import parse_count
-from rlplug.errors import InputError, Interrupted, RunError, describe
+from rlplug.errors import InputError, Interrupted, RunError, describe, log
 from rlplug.experiments.jobs import Job, Series
 from rlplug.experiments.local import Launcher, LocalLauncher
-from rlplug.runs.folder import RunFolder
+from rlplug.runs.folder import RunFolder, new_folder
 from rlplug.runs.result import Result
 from rlplug.runs.signals import stop_requests
 
 MARK = ".rlplug-experiment"
-"""Tells a folder of ours, whose reports may be replaced, from one with the user's own files."""
+"""Tells a folder of ours from one with the user's own files, and which runs its results sum up."""
+_RESULTS = ("report.html", "results.json", "summary.csv", "runs.csv", "best.toml", "trials.csv")
 
 Progress = Callable[[float, str], None]
 """Called with the share that is done, and a few words."""
@@ -28,11 +31,14 @@ class Executor:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self.signal: int | None = None
+        self.folders: list[RunFolder] = []
+        """Those of all runs so far."""
 
     def run(
         self, jobs: Mapping[Job, Series], progress: Progress | None = None
     ) -> dict[Job, Outcome]:
         outcomes: dict[Job, Outcome] = {}
+        self.folders += [RunFolder(job.folder) for job in jobs]
         for job, series in jobs.items():
             self._stop_if_asked()
             try:
@@ -68,15 +74,23 @@ class Executor:
 
     def _stop_if_asked(self) -> None:
         if self.signal is not None:
-            raise Interrupted(
-                "interrupted and saved. The same command goes on from here.", self.signal
-            )
+            raise Interrupted("interrupted.", self.signal)
+
+    def progress_kept(self) -> str:
+        finished = sum(folder.result_file.exists() for folder in self.folders)
+        saved = sum(folder.state_file.exists() for folder in self.folders) - finished
+        return (
+            f"Of {len(self.folders)} runs, {finished} are finished, {saved} are saved part of the"
+            f" way, and {len(self.folders) - finished - saved} have nothing saved."
+        )
 
 
 @contextmanager
 def executor(out: Path, jobs: int | str | None, scheduler: Any) -> Iterator[Executor]:
     """Locks the folder `out`. On leaving, also by a signal, no worker is left."""
     size = None if jobs is None else parse_count(jobs, "jobs", 1)
+    if size and scheduler is not None:
+        raise InputError("--jobs is for this machine. A cluster runs as many as it has workers.")
     folder = RunFolder(out)
     if folder.spec_file.exists():
         raise InputError(f"{out} holds a single run. Choose another --out.")
@@ -96,8 +110,26 @@ def executor(out: Path, jobs: int | str | None, scheduler: Any) -> Iterator[Exec
             lock.enter_context(folder.locked())
             (out / MARK).touch()
             yield made
-        finally:
+        except Interrupted as stop:
+            loss = launcher.close()
+            facts = [str(stop), loss, made.progress_kept(), "The same command goes on from here."]
+            raise Interrupted(" ".join(filter(None, facts)), stop.signal) from None
+        except BaseException:
             launcher.close()
+            raise
+        launcher.close()
+
+
+def make_room(out: Path, runs: Iterable[RunFolder]) -> None:
+    """Before the results of these runs are written, move those of any others into `earlier/`."""
+    names = sorted(run.path.relative_to(out.absolute()).as_posix() for run in runs)
+    key = hashlib.sha256(json.dumps(names).encode()).hexdigest()
+    if (out / MARK).read_text() != key and (found := [n for n in _RESULTS if (out / n).exists()]):
+        shelf = new_folder(out / "earlier", "results")
+        for name in found:
+            (out / name).rename(shelf / name)
+        log.warning("%s held the results of another experiment. They are now in %s.", out, shelf)
+    (out / MARK).write_text(key)
 
 
 def _outcome(job: Job, fault: str | None) -> Outcome:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from rlplug.errors import InputError, near_miss
+from rlplug.registry.environments import name_of
 from rlplug.text import parse_toml, read_text
 
 DEFAULT_SEEDS = 5
@@ -93,8 +94,4 @@ def read_experiment(path: Path) -> dict[str, Any]:
 
 
 def _name_of(thing: Any) -> str:
-    if isinstance(thing, str | Path):
-        return str(thing)
-    return str(
-        getattr(thing, "__name__", None) or type(getattr(thing, "unwrapped", thing)).__name__
-    )
+    return str(thing) if isinstance(thing, str | Path) else name_of(thing)

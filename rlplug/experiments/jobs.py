@@ -4,44 +4,64 @@ import hashlib
 import json
 import sys
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from rlplug.errors import InputError, describe
+from rlplug.errors import InputError, RunError, describe
 from rlplug.registry.sources import FILE_MODULE_PREFIX
 from rlplug.runs.folder import RunFolder, slug
 from rlplug.runs.planning import Request, plan
+from rlplug.runs.probe import agree
 from rlplug.runs.references import OBJECT
 from rlplug.runs.reopening import rebuild
 from rlplug.runs.result import Result
 from rlplug.runs.run import Run
-from rlplug.runs.spec import Spec
+from rlplug.runs.secret_options import given_secrets
+from rlplug.runs.spec import Probe, Spec
 from rlplug.runs.training import go_on
 from rlplug.runs.trust import remember
 
 MAX_RUNS = 100_000
 
 
+@dataclass(frozen=True)
+class Brief:
+    """What a worker must know beyond the run's folder. It holds no path, so any system reads it."""
+
+    probe: Probe
+    """How the environment behaved when the job was planned, at seed 0."""
+    objects: dict[str, Any]
+    """The `agent`, `env` and `given` plugins that are Python objects."""
+    secrets: dict[tuple[str, str], Any] = field(repr=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     folder: Path
     seed: int
-    objects: dict[str, Any] = field(default_factory=dict)
-    """The `agent`, `env` and `given` plugins that are Python objects, and so not in the folder."""
-    directory: Path = field(default_factory=Path.cwd)
+    brief: Brief
+    directory: Path
 
-    def rebuilt(self, new: bool = False) -> Run:
+    def rebuilt(self, new: bool = False, seed: int | None = None) -> Run:
         """Its code is trusted: the user named it when the job was planned."""
         folder = RunFolder(self.folder)
-        return rebuild(
-            folder, folder.read_spec(), **{"given": []} | self.objects, new=new, trusted=True
-        )
+        spec = folder.read_spec().model_copy(update={} if seed is None else {"seed": seed})
+        given_secrets.update(self.brief.secrets)
+        return rebuild(folder, spec, **self.brief.objects, new=new, trusted=True)
 
     def execute(self) -> Result:
         with (folder := RunFolder(self.folder)).locked():
-            return go_on(self.rebuilt(new=not folder.state_file.exists()))
+            run, planned = self.rebuilt(new=not folder.state_file.exists()), self.brief.probe
+            # An environment may draw its problem from the seed.
+            if not (agree(planned, run.probe) or agree(planned, self.rebuilt(seed=0).probe)):
+                raise RunError(
+                    f"{run.spec.env} behaves otherwise here than when the runs were planned."
+                    " Has a file changed that it reads?"
+                )
+            return go_on(run)
 
 
 class Series:
@@ -52,6 +72,7 @@ class Series:
 
     def __init__(self, request: Request) -> None:
         run = plan(request, RunFolder("."))
+        probe = run.probe
         run.task.close()
         self.spec, self._sources, self._directory = run.spec, run.registry.sources, Path.cwd()
         self._objects: dict[str, Any] = {
@@ -65,11 +86,24 @@ class Series:
             hashlib.sha256(pack(self._objects)).hexdigest() if len(self._objects) > 1 else ""
         )
         self.identity = identity(self.spec, self._state)
+        secrets = {
+            key: value
+            for key, value in given_secrets.items()
+            if key[0] in (self.spec.agent, self.spec.env)
+        }
+        self._brief = Brief(probe, self._objects, secrets)
+        self._homes: dict[Path, Path] = {}
 
     def job(self, parent: Path, label: str, seed: int) -> Job:
         """Other settings lead to another folder, so that their results are never mixed."""
-        folder = parent.absolute() / f"{slug(label)}-{self.identity}" / f"seed-{seed}"
-        return Job(folder, seed, self._objects, self._directory)
+        if (first := parent.absolute() / f"{slug(label)}-{self.identity}") not in self._homes:
+            homes = chain([first], (first.with_name(f"{first.name}-{n}") for n in count(2)))
+            self._homes[first] = next(filter(self._may_share, homes))
+        return Job(self._homes[first] / f"seed-{seed}", seed, self._brief, self._directory)
+
+    def _may_share(self, home: Path) -> bool:
+        """Whether the runs there, if any, saw the same data and physics."""
+        return all(agree(then, self._brief.probe, 0.0) for _, then in RunFolder(home).read_probes())
 
     def prepare(self, job: Job) -> Result | None:
         """Write the job's folder if it is new. Gives its result if it has finished."""
@@ -78,8 +112,8 @@ class Series:
             found = folder.read_spec()
             if (identity(found, self._state), found.seed) != (self.identity, job.seed):
                 raise InputError(f"{folder.path} holds another run than it should. Move it away.")
-            if folder.read_changes():
-                raise InputError(f"{folder.path} was resumed with other code. Move it away.")
+            if folder.read_changes() or len(folder.read_probes()) > 1:
+                raise InputError(f"{folder.path} was resumed with other inputs. Move it away.")
             result = folder.read_result()
             checkpoint = None if result else folder.read_checkpoint(found)
             if (result or {}).get(
@@ -89,6 +123,8 @@ class Series:
             return None if result is None else Result(result)
         folder.discard_unfinished_start()
         folder.path.mkdir(parents=True, exist_ok=True)
+        if not (home := RunFolder(job.folder.parent)).probe_file.exists():
+            home.add_probe(0, self._brief.probe)
         files = self._sources.code | self._sources.data
         folder.create(
             self.spec.model_copy(update={"seed": job.seed}), {str(p): c for p, c in files.items()}

@@ -28,8 +28,8 @@ class Launcher(Protocol):
     def start(self, jobs: Sequence[Job], report: Report) -> None:
         """Begin in the background. `report` may be called from any thread."""
 
-    def close(self) -> None:
-        """Stop what still runs, and leave no process behind."""
+    def close(self) -> str | None:
+        """Stop what still runs, and leave no process behind. Says what could not be saved."""
 
 
 class Worker:

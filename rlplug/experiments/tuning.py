@@ -15,7 +15,7 @@ from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, RunError
 from rlplug.experiments.command_line import command_line
 from rlplug.experiments.comparison import Cell, summarise
-from rlplug.experiments.execution import Executor, Progress, executor
+from rlplug.experiments.execution import Executor, Progress, executor, make_room
 from rlplug.experiments.jobs import MAX_RUNS, Series
 from rlplug.experiments.ranges import search_ranges, suggest
 from rlplug.experiments.statistics import ENOUGH_SEEDS
@@ -25,6 +25,7 @@ from rlplug.runs.folder import slug
 from rlplug.runs.planning import Request
 from rlplug.runs.result import Result
 from rlplug.runs.standing import comparable, direction, metric_of
+from rlplug.secrecy import PLACEHOLDER
 from rlplug.text import write_csv
 
 WAVE = 4
@@ -75,8 +76,9 @@ def tune(
                     spec.settings | {name: search.form.format(end) if search.form else end},
                     spec.agent,
                 )
+    fixed = {name: value for name, value in request.settings.items() if name != "steps"}
     study = Study(
-        replace(request, steps=spec.steps or None),
+        replace(request, steps=spec.steps or None, settings=fixed),
         space,
         {n for n in space if config.model_fields[n].annotation in (int, int | None)},
     )
@@ -88,9 +90,10 @@ def tune(
     )
     with executor(folder, jobs, scheduler) as runner:
         study.run(runner, folder / "runs", trials, seeds, progress)
+        make_room(folder, runner.folders)
         write_csv(folder / "trials.csv", study.table())
         best = study.best()
-        tuned = Series(replace(study.request, settings={**request.settings, **best["settings"]}))
+        tuned = Series(replace(study.request, settings=fixed | best["settings"]))
         fresh = range(FRESH_SEED, FRESH_SEED + max(seeds, ENOUGH_SEEDS))
         cells = [
             Cell(
@@ -251,6 +254,8 @@ def _losses(runs: list[Result]) -> list[float]:
 def _write_config(path: Path, settings: Mapping[str, Any], names: list[str], steps: int) -> None:
     import tomli_w
 
-    chosen = {name: settings[name] for name in names if settings.get(name) is not None}
+    chosen = {
+        name: settings[name] for name in names if settings.get(name) not in (None, PLACEHOLDER)
+    }
     with replacing(path) as file:
         tomli_w.dump(({"steps": steps} if steps else {}) | chosen, file)

@@ -22,6 +22,7 @@ from typing import Any
 from rlplug.errors import describe, log
 from rlplug.hookspecs import hookimpl
 from rlplug.registry.discovery import ambient_plugins
+from rlplug.secrecy import scrubbed
 
 FORKS = sys.platform == "linux"
 _SHAREABLE = {
@@ -101,7 +102,7 @@ def _execute(path: list[str], pickled: bytes, lifeline: int, reporter: Reporter)
         reporter.send(error=describe(error))
         if job and not isinstance(error, KeyboardInterrupt):
             with suppress(OSError):
-                (job.folder / "error.txt").write_text(traceback.format_exc(), "utf-8")
+                (job.folder / "error.txt").write_text(scrubbed(traceback.format_exc()), "utf-8")
         return 1
     finally:
         with suppress(OSError):

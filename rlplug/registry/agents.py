@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from rlplug.core.agent import Agent
 from rlplug.core.config import Config
-from rlplug.errors import InputError, near_miss
+from rlplug.errors import InputError, near_miss, quoted
 from rlplug.registry.manifest import AgentEntry, Kind, Need
 from rlplug.registry.matching import Needs, Traits, refusals
 from rlplug.registry.registry import Registry
@@ -55,9 +55,8 @@ class AgentSource:
         if reasons := refusals(self.name, self.needs, env):
             names = fitting_agents(self.registry, env)
             more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-            others = (
-                f"Agents that fit: {', '.join(names[:4])}{more} (rlplug list agents --for {typed})."
-            )
+            listing = quoted("rlplug", "list", "agents", "--for", typed)
+            others = f"Agents that fit: {', '.join(names[:4])}{more} ({listing})."
             raise InputError("\n".join([*reasons, others]))
 
 

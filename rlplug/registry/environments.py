@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rlplug.archive import to_json
 from rlplug.core.capabilities import Env
 from rlplug.core.config import Config
 from rlplug.core.envs import ModelEnv
@@ -21,6 +23,7 @@ from rlplug.mdp.model import FiniteModel
 from rlplug.registry.manifest import EnvEntry
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import is_file_target, split_target
+from rlplug.secrecy import notice
 
 
 @dataclass(frozen=True)
@@ -68,17 +71,18 @@ class EnvSource:
         settings = {**self.entry.options, **settings}
         if self.config:
             return self.config.checked(settings, self.name).model_dump()
-        parameters = self._parameters()
-        if all(p.kind is not p.VAR_KEYWORD for p in parameters.values()):
-            for name in settings.keys() - parameters.keys():
+        for name in settings:
+            if not self.takes(name):
                 raise unknown_option(self.name, name, [row["name"] for row in self.options()])
-        return {name: parse_value(value) for name, value in settings.items()}
+        notice(options := {name: parse_value(value) for name, value in settings.items()})
+        return options
+
+    def takes(self, option: str) -> bool:
+        parameters = self._parameters()
+        return option in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
     def build(self, options: Mapping[str, Any], render_mode: str | None = None) -> Env:
-        parameters = self._parameters()
-        takes_mode = "render_mode" in parameters or any(
-            p.kind is p.VAR_KEYWORD for p in parameters.values()
-        )
+        takes_mode = self.takes("render_mode")
         mode = {"render_mode": render_mode} if render_mode and takes_mode else {}
         try:
             env = self.create(**(copy.deepcopy(dict(options)) | mode))
@@ -113,16 +117,32 @@ class EnvSource:
 def find_env(registry: Registry, env: Any, label: str | None = None) -> EnvSource:
     """`env` is a name, an id, `FILE.py:Class`, a data file, a class, a function or an instance."""
     if not isinstance(env, str):
-        name = (
-            label or getattr(env, "__name__", None) or type(getattr(env, "unwrapped", env)).__name__
-        )
-        return _from_object(name, EnvEntry(target=name), env)
+        name = label or name_of(env)
+        return _from_object(name, EnvEntry(target=name, options=bound_options(env)), env)
     for name, entry in registry.envs.items():
         if env in (name, entry.id):
             return _from_entry(registry, name, entry)
     if ":" in env and not is_file_target(env) and Path(env).suffix.lower() not in registry.loaders:
         registry.sources.allow_module(split_target(env)[0])
     return _from_entry(registry, label or env, EnvEntry(target=env))
+
+
+def name_of(thing: Any) -> str:
+    """What a class, a function, a partial or an instance is called."""
+    thing = thing.func if isinstance(thing, partial) else thing
+    return str(
+        getattr(thing, "__name__", None) or type(getattr(thing, "unwrapped", thing)).__name__
+    )
+
+
+def bound_options(env: Any) -> dict[str, Any]:
+    """The keywords of a `functools.partial` that a run can store."""
+    bound = {}
+    for name, value in env.keywords.items() if isinstance(env, partial) else ():
+        with suppress(TypeError):
+            to_json(value)
+            bound[name] = value
+    return bound
 
 
 def _from_entry(registry: Registry, name: str, entry: EnvEntry) -> EnvSource:

@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from functools import reduce
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,6 +16,7 @@ from rlplug.registry.neighbours import imported_neighbours, make_importable
 from rlplug.text import read_bytes
 
 FILE_MODULE_PREFIX = "rlplug_file_"
+MAX_WATCHED_FILES, MAX_WATCHED_BYTES = 10_000, 2**28
 
 
 class Sources:
@@ -44,7 +46,7 @@ class Sources:
         self.modules.add(name)
         with suppress(ImportError, ValueError):
             origin = Path(((spec := find_spec(name)) and spec.origin) or "")
-            if "site-packages" not in origin.parts:
+            if "site-packages" not in origin.parts and origin.is_file():
                 self.watch(origin)
 
     def search_folders(self, folder: Path) -> list[Path]:
@@ -55,9 +57,9 @@ class Sources:
         return imported_neighbours(path, lambda beside: self.read_code(beside)[0])
 
     def watch(self, path: Path) -> None:
-        """Note a file that the result depends on, but for which no copy could stand in."""
+        """Note a file or folder that the result depends on, and of which no copy is kept."""
         with suppress(OSError, ValueError):
-            if path.is_file():
+            if path.is_file() or path.is_dir():
                 self.watched[str(path.absolute())] = file_digest(path)
 
     def load(self, place: str) -> ModuleType:
@@ -121,6 +123,16 @@ class Sources:
 
 
 def file_digest(path: Path) -> str:
+    """Of a large folder, the names and sizes of its first files stand for their content."""
+    if path.is_dir():
+        found = (file for file in path.rglob("*") if file.is_file() and file.suffix != ".pyc")
+        sizes = {file: file.stat().st_size for file in sorted(islice(found, MAX_WATCHED_FILES))}
+        small = sum(sizes.values()) <= MAX_WATCHED_BYTES
+        listing = [
+            (file.relative_to(path).as_posix(), file_digest(file) if small else size)
+            for file, size in sizes.items()
+        ]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

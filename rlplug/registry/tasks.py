@@ -1,5 +1,7 @@
 """From an environment's name and settings to a `Task`."""
 
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +15,10 @@ from rlplug.core.task import Task
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError
 from rlplug.mdp.model import MAX_HORIZON
-from rlplug.registry.environments import EnvSource, find_env
+from rlplug.registry.environments import EnvSource, bound_options, find_env
 from rlplug.registry.registry import Registry
+
+_OUTPUT = re.compile(r"(^|_)(out|output|log|save|result|cache|tmp|temp|work)s?(_|$|dir|file|path)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Problem:
     options: dict[str, Any]
     """What builds the same environment again, with absolute paths."""
     task: Task
+    given: dict[str, Any]
+    """The options that the caller set."""
 
 
 def open_problem(
@@ -59,7 +65,7 @@ def open_problem(
             readable[name] = value if place == path and "~" not in value else str(place)
     for row in source.options():
         value = options.get(row["name"], row["default"])
-        if row["name"] not in source.file_options and isinstance(value, str) and _names_file(value):
+        if row["name"] not in source.file_options and _may_name_input(row["name"], value):
             registry.sources.watch(Path(value))
     inner_limit: list[int] = []
 
@@ -99,7 +105,17 @@ def open_problem(
     )
     with seeded_globals(0):
         task.first_reset()
-    return Problem(source, options | limit, task)
+    return Problem(source, options | limit, task, bound_options(env) | settings)
+
+
+def _may_name_input(option: str, value: Any) -> bool:
+    """What an environment writes changes with every run, and so does the working directory."""
+    return (
+        isinstance(value, str | Path)
+        and not _OUTPUT.search(option)
+        and "\0" not in str(value)
+        and not Path.cwd().is_relative_to(os.path.abspath(value))  # noqa: PTH100
+    )
 
 
 def _names_file(value: str) -> bool:

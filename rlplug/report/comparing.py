@@ -11,7 +11,7 @@ from rlplug.core.values import as_list
 from rlplug.errors import InputError, RunError, near_miss
 from rlplug.experiments.command_line import command_line
 from rlplug.experiments.comparison import plan_cells, summarise
-from rlplug.experiments.execution import Progress, executor
+from rlplug.experiments.execution import Progress, executor, make_room
 from rlplug.experiments.experiment import Experiment, experiment_from, read_experiment
 from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
@@ -20,6 +20,7 @@ from rlplug.registry.sources import anchored
 from rlplug.report.page import write_page
 from rlplug.runs.folder import slug
 from rlplug.runs.result import PREDICTION_ERRORS, Result
+from rlplug.secrecy import scrubbed
 from rlplug.text import read_text, write_csv
 
 _RUN_COLUMNS = (
@@ -71,6 +72,7 @@ def compare(
     table = read_experiment(file) if file else {"agents": agents}
     table |= options | ({"envs": envs} if envs else {})
     experiment = experiment_from(table, str(file or "compare"))
+    _refuse_idle(options, experiment)
     here, directory = Path.cwd(), file.parent.absolute() if file else Path.cwd()
     sources = {
         "plugins": [
@@ -88,6 +90,8 @@ def compare(
         )
     folder = Path(out).expanduser() if out else _default_folder(experiment, file)
     cells = plan_cells(experiment, folder, directory)
+    if experiment.bins and not any(cell.series.spec.bins for cell in cells):
+        raise InputError("--bins is for agents that need discrete spaces, and none of these does.")
     flags = {
         "env": envs,
         **options,
@@ -105,17 +109,27 @@ def compare(
         )
         result["report"] = str(folder / "report.html")
         try:
+            make_room(folder, runner.folders)
             (folder / "results.json").write_text(
                 json.dumps(result, indent=2, allow_nan=False) + "\n"
             )
             write_csv(folder / "summary.csv", _summary_rows(result))
             write_csv(folder / "runs.csv", _run_rows(result))
-            write_page(folder / "report.html", result, cells, read_text(file) if file else None)
+            write_page(
+                folder / "report.html", result, cells, scrubbed(read_text(file)) if file else None
+            )
         except OSError as error:
             raise RunError(
                 f"cannot write to {folder}: {error.strerror}. The runs are kept."
             ) from None
     return result
+
+
+def _refuse_idle(options: Mapping[str, Any], experiment: Experiment) -> None:
+    entries: dict[str, list[Any]] = dict.fromkeys(["steps", "bins"], experiment.agents)
+    for name, own in (entries | {"gamma": experiment.envs}).items():
+        if name in options and all(getattr(entry, name) is not None for entry in own):
+            raise InputError(f"--{name} would have no effect: every entry has its own {name}.")
 
 
 def _listed(things: Any) -> list[Any]:

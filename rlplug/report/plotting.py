@@ -12,8 +12,10 @@ from rlplug.report.figures import new_figure
 from rlplug.report.policies import draw_policy
 from rlplug.runs.exporting import output_file
 from rlplug.runs.folder import RunFolder
+from rlplug.runs.probe import agree
 from rlplug.runs.reopening import load
 from rlplug.runs.result import Result
+from rlplug.runs.spec import Probe, Spec
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_PANELS = 24
@@ -55,16 +57,29 @@ def _curves_by_problem(paths: list[str | Path]) -> list[tuple[str, list[Series]]
     folders = [RunFolder(path) for path in paths]
     specs = [folder.read_spec() for folder in folders]
     uses = Counter((spec.agent, spec.env) for spec in specs)
-    panels: dict[str, tuple[str, list[Series]]] = {}
+    problems: list[tuple[Any, Probe | None, str, list[Series]]] = []
     for folder, spec in zip(folders, specs, strict=True):
         folder.check_curve(folder.read_checkpoint(spec))
         if not (curve := folder.read_curve()):
             raise InputError(
-                f"{folder.path} has no evaluation yet. Go on with `rlplug resume {folder.path}`."
+                f"{folder.path} has no evaluation yet. Go on with `{folder.resume_command}`."
             )
         label = spec.agent + (f" ({folder.path})" if uses[spec.agent, spec.env] > 1 else "")
-        problem = str((spec.env, spec.env_settings, spec.gamma, spec.horizon))
-        panels.setdefault(problem, (f"{spec.env}, γ = {spec.gamma:g}", []))[1].append(
-            Series(label, [curve])
-        )
-    return list(panels.values())
+        probe = next((probe for _, probe in folder.read_probes()[-1:]), None)
+        key = _problem_of(spec, curve[-1]["optimum"])
+        for other, known, _, series in problems:
+            if key == other and (probe is None or known is None or agree(probe, known)):
+                series.append(Series(label, [curve]))
+                break
+        else:
+            title = f"{spec.env}, γ = {spec.gamma:g}"
+            if any(title == taken for _, _, taken, _ in problems):
+                title += f", as in {folder.path}"
+            problems.append((key, probe, title, [Series(label, [curve])]))
+    return [(title, series) for _, _, title, series in problems]
+
+
+def _problem_of(spec: Spec, optimum: float | None) -> str:
+    data = [file.sha256 for file in spec.files if file.kind == "data"]
+    best = None if optimum is None else f"{optimum:.9g}"
+    return str((spec.env, spec.env_settings, spec.gamma, spec.horizon, data, best))

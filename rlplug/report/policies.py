@@ -7,7 +7,7 @@ import numpy as np
 from rlplug.core.capabilities import Learned, PolicyPicture
 from rlplug.core.codec import Codec
 from rlplug.core.state import seeded_globals
-from rlplug.errors import InputError
+from rlplug.errors import InputError, quoted
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.runs.policy_table import ask_by_state, policy_table
@@ -29,8 +29,8 @@ def draw_policy(figure: Any, run: Run, title: str) -> None:
     if (picture := picture_of(run)) is None:
         raise InputError(
             f"{run.spec.env} offers no picture of a policy. A plugin can add one:"
-            f" rlplug.PolicyPicture.\nTo watch an episode, try `rlplug render {run.folder.path} -o"
-            " episode.gif`."
+            f" rlplug.PolicyPicture.\nTo watch an episode, try"
+            f" `rlplug render {quoted(run.folder.path)} -o episode.gif`."
         )
     with seeded_globals(0):
         picture.draw(figure, learned_by(run))

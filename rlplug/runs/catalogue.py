@@ -38,6 +38,10 @@ def list(
             f"cannot list {kind!r}.{near_miss(kind, KINDS)}\nChoose from {', '.join(KINDS)}."
         )
     registry = discover(as_list(plugins), as_list(registries), quiet=kind == "plugins")
+    if fitting is not None and kind not in (None, "agents", "envs"):
+        raise InputError(f"--for picks among agents or envs, and not among the {kind}.")
+    if env_settings and (fitting is None or fitting in registry.agents):
+        raise InputError("--env-set needs an environment to apply to: add --for ENV.")
     if kind == "plugins":
         return {
             "plugins": [asdict(plugin) | {"ok": not plugin.error} for plugin in registry.plugins]
@@ -69,6 +73,8 @@ def info(
     if name in registry.studies and name not in registry.envs:
         return {"kind": "study", "options": [], "description": ""} | _row(registry, "studies", name)
     if name in registry.agents or (is_file_target(name) and holds_agent(registry, name)):
+        if env_settings:
+            raise InputError(f"--env-set is for environments, and {name} is an agent.")
         return _agent_info(registry, name)
     try:
         return _env_info(registry, name, env_settings)

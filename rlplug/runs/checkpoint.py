@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rlplug.archive import Tensor
+from rlplug.core.agent import unsaved
 from rlplug.core.state import State, capture, revive
 from rlplug.errors import InputError, RunError, describe
 from rlplug.runs.run import Run
@@ -19,6 +20,7 @@ def agent_checkpoint(run: Run) -> State:
         "resumed_exactly": run.resumed_exactly,
         "contradicted": run.contradicted,
         "agent": run.guarded("state", lambda: capture(run.agent.state())),
+        "unsaved": unsaved(run.agent),
         "generator": capture(run.agent.rng),
     }
 

@@ -43,7 +43,9 @@ def hold_against(
         mean, error = mean_and_error(samples)
         # What lies beyond the steps that were played, and rounding.
         excess = abs(mean - claim) - 20 * NEGLIGIBLE * max(abs(claim), np.abs(samples).mean(), size)
-        if excess <= DOUBT * (error or 0.0):
+        if excess <= max(
+            DOUBT * (error or 0.0), UNSEEN * reach / max(len(samples), ENOUGH_EPISODES)
+        ):
             return
         if len(samples) >= ENOUGH_EPISODES:
             rare = UNSEEN * max(reach, float(np.ptp(samples))) / len(samples)

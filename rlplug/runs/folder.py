@@ -1,5 +1,6 @@
 """The files of a run. docs/runs.md describes the format."""
 
+import errno
 import json
 import re
 import shutil
@@ -12,18 +13,23 @@ from typing import Any
 
 from rlplug.archive import load_tree, replacing, save_tree
 from rlplug.core.state import State
-from rlplug.errors import InputError
+from rlplug.errors import InputError, log, quoted
 from rlplug.runs.spec import (
     FORMAT,
     Change,
     Changes,
     InputFile,
+    Probe,
+    Probes,
     Spec,
+    local_path,
     read_record,
     read_sealed,
     sealed,
 )
 from rlplug.text import read_bytes
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 class RunFolder:
@@ -34,6 +40,7 @@ class RunFolder:
         self.curve_file = self.path / "metrics.jsonl"
         self.result_file = self.path / "result.json"
         self.changes_file = self.path / "changes.json"
+        self.probe_file = self.path / "probe.json"
         self.inputs = self.path / "inputs"
 
     @classmethod
@@ -41,11 +48,15 @@ class RunFolder:
         """Make a new folder under `runs/`."""
         return cls(new_folder(Path("runs"), label))
 
+    @property
+    def resume_command(self) -> str:
+        return quoted("rlplug", "resume", self.path)
+
     def check_free(self) -> None:
         if self.spec_file.exists():
             raise InputError(
                 f"{self.path} already holds a run. Choose another --out, "
-                f"or continue it with `rlplug resume {self.path}`."
+                f"or continue it with `{self.resume_command}`."
             )
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. --out names a new or empty folder.")
@@ -65,7 +76,9 @@ class RunFolder:
                 f"another process is using {self.path}. Wait for it, or stop it."
             ) from None
         except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}.") from None
+            if error.errno not in _NO_LOCKS:
+                raise InputError(f"cannot write to {self.path}: {error.strerror}.") from None
+            log.warning("this file system has no locks, so start no second process in a folder.")
         try:
             yield
         finally:
@@ -99,10 +112,17 @@ class RunFolder:
     def read_changes(self) -> list[Change]:
         return read_record(Changes, self.changes_file).changes if self.changes_file.exists() else []
 
+    def read_probes(self) -> list[tuple[int, Probe]]:
+        return read_record(Probes, self.probe_file).by_step if self.probe_file.exists() else []
+
+    def add_probe(self, steps: int, probe: Probe) -> None:
+        probes = Probes(by_step=[*self.read_probes(), (steps, probe)])
+        _write_sealed(self.probe_file, probes.model_dump(mode="json"))
+
     def current_files(self, spec: Spec) -> dict[Path, InputFile]:
         """The latest version of each input, by its original path."""
         files = [*spec.files, *(change.file for change in self.read_changes())]
-        return {Path(file.path): file for file in files}
+        return {local_path(file.path): file for file in files}
 
     def adopt(self, spec: Spec, code: Mapping[Path, bytes], steps: int) -> None:
         """Keep a copy of each file that differs in `code`, beside the older ones."""

@@ -12,6 +12,7 @@ from typing import Any
 
 from rlplug.archive import to_json
 from rlplug.core.agent import Agent
+from rlplug.core.codec import Codec
 from rlplug.core.config import Config
 from rlplug.core.task import DEFAULT_GAMMA, Task
 from rlplug.core.values import parse_count, parse_value
@@ -26,6 +27,7 @@ from rlplug.registry.tasks import Problem, open_problem
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.references import refer_to
 from rlplug.runs.run import Run, start_agent
+from rlplug.runs.secret_options import without_secrets
 from rlplug.runs.spec import MAX_EPISODES, Spec
 from rlplug.runs.trust import describe_files
 from rlplug.text import parse_toml, read_text
@@ -76,6 +78,8 @@ def plan(request: Request, folder: RunFolder) -> Run:
     if request.bins_if_needed and "discrete" not in (source.needs.observes, source.needs.acts):
         bins = None
     task = fit(source, problem, bins)
+    if bins and not request.bins_if_needed and _sizes(task) == _sizes(problem.task):
+        raise InputError(f"--bins has nothing to cut: {source.name} takes {task.name} as it is.")
     kind = source.load()
     settings = resolve_settings(kind, source.name, task, registry, problem, request)
     steps = settings.pop("steps", None)
@@ -104,8 +108,10 @@ def plan(request: Request, folder: RunFolder) -> Run:
         eval_every=eval_every,
         eval_first=eval_first,
         save_every=request.save_every,
-        settings=_plain_settings(config, source.name),
-        env_settings=_storable(problem.options),
+        settings=without_secrets(source.name, _plain_settings(config, source.name), settings),
+        env_settings=_storable(
+            without_secrets(problem.source.name, problem.options, problem.given)
+        ),
         plugins=[
             anchored(str(p), Path.cwd()) for p in request.plugins if isinstance(p, str | Path)
         ],
@@ -129,6 +135,10 @@ def fit(source: AgentSource, problem: Problem, bins: int | None) -> Task:
     return task.numbered(needs.observes == "discrete", needs.acts == "discrete", bins)
 
 
+def _sizes(task: Task) -> tuple[int, bool]:
+    return task.n_observations, Codec.of(task.action_space) is not None
+
+
 def resolve_settings(
     kind: type[Agent], name: str, task: Task, registry: Registry, problem: Problem, request: Request
 ) -> dict[str, Any]:
@@ -146,6 +156,8 @@ def resolve_settings(
         if option in settings and option not in kind.Config.model_fields:
             value = parse_value(settings[option])
             raise InputError(f"{name} has no option {option!r}. Use --{option} {value}.")
+    if request.steps and "steps" in request.settings:
+        raise InputError("steps is given twice, by --steps and by --set. Drop one of the two.")
     if (steps := request.steps or settings.get("steps")) is not None:
         settings["steps"] = parse_count(steps, "steps", 1)
     given = {key: parse_value(value) for key, value in settings.items()}

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from rlplug.archive import from_json
+from rlplug.archive import from_json, to_json
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, log
 from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
+from rlplug.registry.environments import bound_options, find_env
+from rlplug.registry.registry import Registry
 from rlplug.registry.tasks import open_problem
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.folder import RunFolder
@@ -17,8 +19,10 @@ from rlplug.runs.references import follow
 from rlplug.runs.result import Result, result_of
 from rlplug.runs.run import Run, start_agent
 from rlplug.runs.scoring import Scorer
-from rlplug.runs.spec import Spec
+from rlplug.runs.secret_options import with_secrets
+from rlplug.runs.spec import Spec, local_path
 from rlplug.runs.trust import StoredSources
+from rlplug.secrecy import is_secret
 
 
 def load(
@@ -39,7 +43,7 @@ def load(
     checkpoint = folder.read_checkpoint(spec)
     if checkpoint is None:
         raise InputError(
-            f"{folder.path} has no checkpoint yet. Go on with `rlplug resume {folder.path}`."
+            f"{folder.path} has no checkpoint yet. Go on with `{folder.resume_command}`."
         )
     folder.check_curve(checkpoint)
     folder.read_result()
@@ -65,7 +69,9 @@ def eval(
         log.warning("%s has not finished. `rlplug resume` goes on with it.", loaded.folder.path)
     seed = None if seed is None else parse_count(seed, "seed")
     try:
-        return result_of(loaded, Scorer(loaded).score(count or loaded.spec.episodes, seed=seed))
+        changed = bool(loaded.env_changed or loaded.differences)
+        scores = Scorer(loaded).score(count or loaded.spec.episodes, seed=seed)
+        return result_of(loaded, scores | {"env_changed": changed})
     finally:
         loaded.task.close()
 
@@ -81,6 +87,7 @@ def rebuild(
     trusted: bool = False,
 ) -> Run:
     """The run as it was set up, before any learning."""
+    stored, spec = spec, spec.on_this_system()
     places = [str(place) for place in given if isinstance(place, str | Path)]
     sources = StoredSources(folder, spec, places, trusted)
     # All of it is vetted before any of it runs.
@@ -88,8 +95,8 @@ def rebuild(
         sources.allow_module(name)
     for file in spec.files:
         if file.kind == "code":
-            sources.read_code(Path(file.path))
-    sources.report_changes(spec.watched)
+            sources.read_code(local_path(file.path))
+    differences = sources.changed(spec.watched)
     further = [p for p in given if not (isinstance(p, str | Path) and sources.stands_in(str(p)))]
     tables = [p for p in further if str(p).endswith(".toml")]
     plugins = [p for p in further if p not in tables]
@@ -97,11 +104,16 @@ def rebuild(
     source = find_agent(
         registry, agent or follow(spec.agent_target, spec.agent, "agent"), spec.agent
     )
-    env = follow(spec.env_target, spec.env, "env") if env is None else env
     try:
         settings = from_json(spec.env_settings)
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{folder.spec_file} is damaged (env_settings).") from None
+    if env is None:
+        env = follow(spec.env_target, spec.env, "env")
+    else:
+        settings, others = _callers_first(registry, env, settings, spec)
+        differences += others
+    settings = with_secrets(spec.env, settings)
     problem = open_problem(
         registry,
         env,
@@ -114,12 +126,35 @@ def rebuild(
     problem.task.horizon = spec.horizon
     task, kind = fit(source, problem, spec.bins), source.load()
     config = kind.Config.checked(
-        kind.Config.upgraded(dict(spec.settings), spec.format), source.name
+        kind.Config.upgraded(with_secrets(spec.agent, spec.settings), spec.format), source.name
     )
-    return Run(
-        spec,
-        folder,
-        registry,
-        problem.task,
-        start_agent(kind, spec.agent, task, config, spec.seed, new),
-    )
+    made = start_agent(kind, spec.agent, task, config, spec.seed, new)
+    return Run(stored, folder, registry, problem.task, made, differences=differences)
+
+
+def _callers_first(
+    registry: Registry, env: Any, stored: dict[str, Any], spec: Spec
+) -> tuple[dict[str, Any], list[str]]:
+    """The stored settings that the caller's `env` leaves open, and the options that it changes."""
+    source = find_env(registry, env)
+    bound = bound_options(env)
+    kept = {
+        name: value
+        for name, value in stored.items()
+        if name not in bound and (name == "max_episode_steps" or source.takes(name))
+    }
+    # Format 1 did not record what a partial binds.
+    defaults = find_env(registry, env.func).options() if bound and spec.format > 1 else []
+    then = {row["name"]: row["default"] for row in defaults} | stored
+    return kept, [
+        f"{name}={value!r}"
+        for name, value in bound.items()
+        if name in then and not is_secret(name, value) and not _same(then[name], value)
+    ]
+
+
+def _same(one: Any, other: Any) -> bool:
+    try:
+        return bool(to_json(one) == to_json(other))
+    except TypeError:
+        return False

@@ -31,7 +31,16 @@ SCORES = (
 )
 _WHAT_RAN = ("agent", "env", "seed", "gamma", "run", "steps", "planned_steps", "train_seconds")
 _HOW_SCORED = ("exact", "at_horizon", "episodes", "horizon", "horizon_is_cap")
-KEYS = (*_WHAT_RAN, *SCORES, *_HOW_SCORED, "engine", "fingerprint", "resumed_exactly", "baselines")
+KEYS = (
+    *_WHAT_RAN,
+    *SCORES,
+    *_HOW_SCORED,
+    "engine",
+    "fingerprint",
+    "resumed_exactly",
+    "env_changed",
+    "baselines",
+)
 """The keys of a run's result. Any others come from the metrics hook."""
 
 
@@ -56,6 +65,7 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
         "planned_steps": run.planned_steps,
         "fingerprint": fingerprint(run.agent),
         "resumed_exactly": run.resumed_exactly,
+        "env_changed": scores.get("env_changed") or len(run.folder.read_probes()) > 1,
     }
     return Result({**known, **scores, **tail})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from rlplug.errors import InputError, RunError, describe, log
 from rlplug.mdp.arrays import Bools, Floats
 from rlplug.registry.registry import Registry
 from rlplug.runs.folder import RunFolder
-from rlplug.runs.spec import Spec
+from rlplug.runs.probe import agree, probe_of
+from rlplug.runs.spec import Probe, Spec
 
 Act = Callable[[Any, Bools | None], Any]
 """From observations and masks to actions, all batches in the environment's own spaces."""
@@ -36,6 +38,8 @@ class Run:
     overspent: bool = False
     """Whether the host had to stop an agent that went on past its budget."""
     resumed_exactly: bool | None = None
+    differences: list[str] = field(default_factory=list)
+    """The options and watched files that are not as they were in training."""
     contradicted: bool = False
     """Whether episodes have shown the environment's model or `Optimum` to be false."""
     _acting: Act | None = field(default=None, repr=False)
@@ -45,6 +49,15 @@ class Run:
     def curve(self) -> list[dict[str, Any]]:
         """The evaluations during training."""
         return self.folder.read_curve()
+
+    @cached_property
+    def probe(self) -> Probe:
+        return probe_of(self.task)
+
+    @property
+    def env_changed(self) -> bool:
+        """Whether the environment behaves otherwise than when the run was last trained."""
+        return any(not agree(then, self.probe) for _, then in self.folder.read_probes()[-1:])
 
     def predict(self, observation: Any, mask: Any = None, *, episode_start: bool = False) -> Any:
         """The scored policy's action, in the environment's own spaces. A stochastic policy samples.

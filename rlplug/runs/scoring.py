@@ -163,6 +163,7 @@ class Scorer:
         if played.unfinished(self.task.gamma):
             return self._never_ending()
         by_regret = played.whole and np.isfinite(played.regrets).all()
+        assert self.answer.optimum is not None
         return _mean_value(self.answer.optimum - played.regrets if by_regret else played.values)
 
     def _hold_model_against(self, played: Episodes, seed: int) -> None:

@@ -10,12 +10,19 @@ import numpy as np
 from rlplug.core.capabilities import Optimum, PolicyPicture
 from rlplug.core.task import Task
 from rlplug.core.values import as_list, parse_count
-from rlplug.errors import InputError
+from rlplug.errors import InputError, quoted
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import open_problem
 from rlplug.runs.optimum import right_answer
 from rlplug.runs.result import Result
+
+
+class Solved(Result):
+    @property
+    def values(self) -> Any:
+        """The value of each state, in place of the method of a dict."""
+        return self["values"]
 
 
 def solve(
@@ -36,12 +43,12 @@ def solve(
     task = open_problem(registry, env, env_settings, gamma=gamma).task
     result = Result(env=task.name, gamma=task.gamma)
     if model := task.get(FiniteModel):
-        return Result(result | _solve_model(task, model, steps))
+        return Solved(result | _solve_model(task, model, steps))
     if task.get(Optimum) is None or steps:
         wanted = "a finite model" if steps else "a finite model or a known optimum"
         raise InputError(
             f"{task.name} cannot be solved exactly: that needs {wanted}.\n"
-            f"Agents can still train on it (rlplug list agents --for {task.name})."
+            f"Agents can still train on it (rlplug list agents --for {quoted(task.name)})."
         )
     return Result(result | {"optimum": right_answer(task).optimum, "horizon": None})
 
@@ -61,11 +68,14 @@ def _solve_model(task: Task, model: FiniteModel, horizon: int | None) -> dict[st
             for a, over in zip(solution.policy.tolist(), model.terminal.tolist(), strict=True)
         ]
     values = [value + 0.0 if math.isfinite(value) else None for value in solution.values.tolist()]
+    unreached = np.isinf(model.steps_from_start) & ~model.terminal
     picture = task.get(PolicyPicture)
     return {
         "optimum": solution.optimum,
         "horizon": horizon,
         "values": dict(zip(labels, values, strict=True)),
         "policy": dict(zip(labels, actions, strict=True)),
+        "ends": [label for label, over in zip(labels, model.terminal, strict=True) if over],
+        "unreachable": [labels[state] for state in np.flatnonzero(unreached)],
         "map": picture.text(solution.values, solution.policy) if picture else None,
     }

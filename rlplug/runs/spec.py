@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -50,6 +50,19 @@ class Changes(Record):
     changes: list[Change]
 
 
+class Probe(Record):
+    """Summaries of a trial after 1, 2, 4, … steps, and of the environment's attributes."""
+
+    rewards: list[float]
+    observations: list[float]
+    constants: dict[str, float]
+
+
+class Probes(Record):
+    by_step: list[tuple[int, Probe]]
+    """How the environment behaved from each step on. A second entry means that it changed."""
+
+
 class Spec(Record):
     format: int = FORMAT
     agent: str
@@ -74,7 +87,7 @@ class Spec(Record):
     files: list[InputFile]
     modules: list[str]
     watched: dict[str, str]
-    """The SHA-256 of files that the run depends on, and holds no copy of."""
+    """The SHA-256 of files and folders that the run depends on, and holds no copy of."""
     versions: dict[str, str]
 
     def evaluation_after(self, steps: int) -> int:
@@ -89,9 +102,33 @@ class Spec(Record):
         )
         return early if 1.5 * early < self.eval_every else regular
 
+    def on_this_system(self) -> Self:
+        """With the paths of the system that made the run in this one's form."""
+        paths = [file.path for file in self.files]
+
+        def local(value: Any) -> Any:
+            if isinstance(value, list):
+                return [local(part) for part in value]
+            if isinstance(value, dict):
+                return {key: local(part) for key, part in value.items()}
+            for path in paths if isinstance(value, str) else ():
+                if value == path or value.startswith(f"{path}:"):
+                    return str(local_path(path)) + value.removeprefix(path)
+            return value
+
+        names = ("agent_target", "env_target", "plugins", "registries", "env_settings")
+        return self.model_copy(update={name: local(getattr(self, name)) for name in names})
+
     @property
     def checksum(self) -> str:
         return _checksum(self.model_dump(mode="json"))
+
+
+def local_path(stored: str) -> Path:
+    """An absolute path of any system, as an absolute one here."""
+    if (windows := PureWindowsPath(stored)).is_absolute() and not Path(stored).is_absolute():
+        return Path("/", windows.as_posix().lstrip("/"))
+    return Path(stored).absolute()
 
 
 def read_record(kind: type[R], path: Path) -> R:

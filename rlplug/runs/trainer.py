@@ -1,12 +1,14 @@
 """Lets an agent learn, and evaluates, saves or stops when that is due."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
+from rlplug.core.agent import unsaved
+from rlplug.core.attributes import changed
 from rlplug.core.budget import Budget, Overspent
+from rlplug.core.single_env import LOST_STATE
 from rlplug.core.state import (
     State,
     child_seed,
@@ -14,7 +16,7 @@ from rlplug.core.state import (
     restore_global_generators,
     seeded_globals,
 )
-from rlplug.errors import Interrupted, RunError, describe
+from rlplug.errors import Interrupted, RunError, describe, log
 from rlplug.runs.checkpoint import Divergence, agent_checkpoint, restore_agent
 from rlplug.runs.result import Result, result_of
 from rlplug.runs.run import Run
@@ -46,6 +48,9 @@ class Trainer:
             run.task.training.restore(checkpoint["envs"])
             self._evaluated, self._saved_steps = checkpoint["evaluated"], run.steps
             self._generators = checkpoint["generators"]
+            if lost := changed(checkpoint.get("unsaved", {}), unsaved(run.agent)):
+                run.resumed_exactly = False
+                log.warning(LOST_STATE, run.spec.agent, ", ".join(sorted(lost)))
         run.planned_steps = total or run.planned_steps or run.spec.steps
         self.budget = Budget(run.planned_steps, run.steps, self._attend)
         self._first_step, self._earlier_seconds = run.steps, run.seconds
@@ -58,6 +63,10 @@ class Trainer:
         try:
             with stop_requests(self._request_stop):
                 self._record("start")
+                if not self.run.folder.probe_file.exists():
+                    probe = self.run.probe
+                    with self._writing():
+                        self.run.folder.add_probe(self.run.steps, probe)
                 with seeded_globals(child_seed(self.run.spec.seed, "learning")):
                     self._learn()
                 result = self._finish()
@@ -208,4 +217,4 @@ class Trainer:
 
     @property
     def _command(self) -> str:
-        return f"rlplug resume {shlex.quote(str(self.run.folder.path))}"
+        return self.run.folder.resume_command

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlplug.core.values import as_list, parse_count
-from rlplug.errors import InputError, RunError
+from rlplug.errors import InputError, RunError, log
 from rlplug.registry.sources import split_target
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.planning import DEFAULT_SAVE_SECONDS, Request, plan
@@ -93,6 +93,12 @@ def resume(
         rebuilt = rebuild(
             folder, spec, [*as_list(plugins), *as_list(registries)], agent, env, new=new
         )
+        if env is not None and (rebuilt.differences or rebuilt.env_changed):
+            raise InputError(
+                f"that is not the environment that {folder.path} was trained on"
+                f" ({', '.join(rebuilt.differences) or 'it behaves otherwise'}).\n"
+                "Pass the same one, or train a new run."
+            )
         return go_on(rebuilt, total)
 
 
@@ -117,9 +123,12 @@ def go_on(run: Run, total: int | None = None) -> Result:
         for row in last_row:
             folder.append_curve(row)
         folder.adopt(run.spec, run.registry.sources.code, run.steps)
+        if run.env_changed:
+            log.warning("%s behaves otherwise than before. The run records that.", run.spec.env)
+            folder.add_probe(run.steps, run.probe)
     except OSError as error:
         raise RunError(f"cannot write to {folder.path}: {error.strerror}.") from None
-    if folder.read_changes():
+    if folder.read_changes() or len(folder.read_probes()) > 1 or run.differences:
         run.resumed_exactly = False
     remember(run.registry.sources)
     return trainer.train()

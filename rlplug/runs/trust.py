@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from rlplug.errors import InputError, log
+from rlplug.errors import InputError, log, quoted
 from rlplug.registry.sources import Sources, file_digest
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.spec import InputFile, Spec
@@ -86,10 +86,13 @@ class StoredSources(Sources):
             o for o in stored if o != path and o.suffix == ".py" and o.is_relative_to(path.parent)
         )
 
-    def report_changes(self, watched: Mapping[str, str]) -> None:
-        for name, digest in watched.items():
-            if Path(name).is_file() and file_digest(Path(name)) != digest:
-                log.warning("%s has changed since training, and is used as it is now.", name)
+    def changed(self, watched: Mapping[str, str]) -> list[str]:
+        names = [
+            n for n, then in watched.items() if Path(n).exists() and file_digest(Path(n)) != then
+        ]
+        for name in names:
+            log.warning("%s has changed since training, and is used as it is now.", name)
+        return names
 
     def _find_code(self, path: Path) -> tuple[bytes, Path]:
         file = self._files.get(path)
@@ -102,11 +105,11 @@ class StoredSources(Sources):
             return contents[(same or named)[0]], (same or named)[0]
         if file is None:
             # Named by an installed or trusted plugin, but not loaded in training.
-            raise self._refusal(str(path), f"--plugin {path}")
+            raise self._refusal(str(path), quoted("--plugin", path))
         content, copy = self._read_copy(file), self._folder.inputs / file.stored
         if not (self._trusted or _file_mark(path, content).exists()):
             option = "--plugin" if path.suffix == ".py" else "--registry"
-            raise self._refusal(path.name, f"{option} {copy}")
+            raise self._refusal(path.name, quoted(option, copy))
         if path.is_file() and read_bytes(path) == content:
             return content, path
         if path.is_file():

@@ -38,8 +38,13 @@ def check(
         discover(quiet=True).sources.load(place := split_target(target)[0])
         plugins = [*plugins, place]
     registry = discover(plugins, registries)
-    rows = []
-    for kind, subject in list(_subjects(registry, target)):
+    rows, subjects = [], list(_subjects(registry, target))
+    kinds = {kind for kind, _ in subjects}
+    if settings and "agent" not in kinds:
+        raise InputError("--set is for agents. An environment's options go with --env-set.")
+    if env_settings and "env" not in kinds:
+        raise InputError("--env-set is for environments. An agent's options go with --set.")
+    for kind, subject in subjects:
         name = (
             subject
             if isinstance(subject, str)

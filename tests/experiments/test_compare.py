@@ -286,3 +286,26 @@ def test_predictors_without_a_model_are_ranked_by_their_predictions():
     ]
     result = rlplug.compare(agents, tabled([[[(0.5, 0, 0, True), (0.5, 0, 2, True)]]]), steps=2000)
     assert (result.verdicts[0]["metric"], result.verdicts[0]["winner"]) == ("return_rmse", "0.01")
+
+
+def test_ctrl_c_brings_the_checkpoints_back_from_a_cluster(cluster):
+    line = f"compare q-learning --env Taxi-v4 --seeds 4 --steps 10000M --scheduler {cluster[0]}"
+    client = launch(f"{line} --out out")
+    wait_for(lambda: any(p.stat().st_size for p in Path("first").glob("rlplug-*/metrics.jsonl")))
+    client.send_signal(signal.SIGINT)
+    message, saved = client.communicate()[1], list(Path("out").glob("runs/*/*/*/state.npz"))
+    assert client.returncode == 130
+    assert f"0 are finished, {len(saved)} are saved part of the way" in message
+    assert max(rlplug.load(path.parent).steps for path in saved) > 0
+
+
+def test_ctrl_c_says_that_a_cluster_had_no_workers(cluster):
+    address, processes = cluster
+    for worker in processes[1:]:
+        worker.kill()
+    client = launch(f"compare sarsa --env gridworld --seeds 2 --scheduler {address} --out out")
+    wait_for(lambda: len(list(Path("out").glob("runs/*/*/*/run.json"))) == 2)
+    client.send_signal(signal.SIGINT)
+    message = client.communicate()[1]
+    assert "no workers" in message
+    assert "2 have nothing saved" in message

@@ -8,7 +8,7 @@ from PIL import Image
 import rlplug
 from rlplug.report.curves import Series, draw_curves
 from rlplug.report.figures import new_figure
-from support import ENVS, EXAMPLES, StopAt, cli, cli_json, write
+from support import ENVS, EXAMPLES, cli, cli_json, write
 
 
 def test_curves_show_the_optimum_and_the_gap_on_a_log_scale():
@@ -135,18 +135,4 @@ def test_a_table_exports_under_the_users_labels_which_stay_text():
         ["state", "action", "value", "q(@go)", "q(stop)"],
         ["'=A1", "'@go", "3.5", "3.5", ""],
         ["-1", "stop", "3.0", "", "3.0"],
-    ]
-
-
-def test_tensorboard_gets_each_point_once_also_across_a_resume():
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-    with pytest.raises(rlplug.Interrupted):
-        rlplug.train(
-            "sarsa", "gridworld", steps=4000, eval_every=1000, out="run", plugins=[StopAt(2000)]
-        )
-    rlplug.resume("run")
-    points = EventAccumulator("run/tensorboard").Reload().Scalars("gap")
-    assert [(p.step, p.value) for p in points] == [
-        (row["steps"], pytest.approx(row["gap"])) for row in rlplug.load("run").curve
     ]

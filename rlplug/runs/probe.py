@@ -1,0 +1,86 @@
+"""A short seeded trial of an environment, which tells when its data or physics have changed."""
+
+import math
+import sys
+from contextlib import suppress
+from time import perf_counter
+
+import numpy as np
+
+from rlplug.core.attributes import summaries, summary
+from rlplug.core.policies import uniform_policy
+from rlplug.core.single_env import Clock, SingleEnv
+from rlplug.core.spaces import stack, take
+from rlplug.core.state import seeded_globals
+from rlplug.core.task import Task
+from rlplug.errors import RunError
+from rlplug.registry.sources import FILE_MODULE_PREFIX
+from rlplug.runs.spec import Probe
+
+STEPS, SECONDS = 64, 0.25
+"""A slow environment takes fewer steps."""
+OTHER_MACHINE = 1e-6
+"""How far another machine's rounding may move a number."""
+
+
+def probe_of(task: Task) -> Probe:
+    """What differs between two trials is chance or the clock, and is left out."""
+    first = _trial(task, STEPS, perf_counter() + SECONDS)
+    second = _trial(task, 2 ** len(first.rewards) // 2, math.inf)
+    repeats = (first.rewards, first.observations) == (second.rewards, second.observations)
+    constants = dict(first.constants.items() & second.constants.items())
+    return Probe(
+        rewards=first.rewards * repeats,
+        observations=first.observations * repeats,
+        constants=dict(sorted(constants.items())),
+    )
+
+
+def agree(one: Probe, other: Probe, within: float = OTHER_MACHINE) -> bool:
+    """Whether all that both have recorded is the same."""
+    columns = [(one.rewards, other.rewards), (one.observations, other.observations)]
+    shared = one.constants.keys() & other.constants.keys()
+    columns += [([one.constants[name]], [other.constants[name]]) for name in shared]
+    return all(
+        abs(ours - theirs) <= within * max(map(abs, left))
+        for left, right in columns
+        for ours, theirs in zip(left, right, strict=False)
+    )
+
+
+def _trial(task: Task, steps: int, deadline: float) -> Probe:
+    env, act = (
+        SingleEnv(task, 0, Clock("a probe"), task.env),
+        uniform_policy(task, np.random.default_rng(0)),
+    )
+    rewards, observations, trial = [], [], Probe(rewards=[], observations=[], constants={})
+    # A fault in the environment is for training to report.
+    with seeded_globals(0), suppress(RunError):
+        observations.append(env.reset()[0])
+        trial.constants.update(_constants(task))
+        for step in range(1, steps + 1):
+            if not env.running:
+                observations.append(env.reset()[0])
+            mask = env.action_masks()
+            action = take(act(stack([env.observation]), None if mask is None else mask[None]), 0)
+            observation, reward, terminated, _, _ = env.step(action)
+            observations.append(observation)
+            rewards += [reward, reward * terminated]
+            if step.bit_count() == 1:
+                trial.rewards.append(summary(rewards))
+                trial.observations.append(summary(observations))
+                if perf_counter() > deadline:
+                    break
+    return trial
+
+
+def _constants(task: Task) -> dict[str, float]:
+    """A prize that the trial never reaches may still lie in an attribute, or in the user's file."""
+    inner = task.env.unwrapped
+    held = vars(type(inner)) | vars(inner)
+    if (module := type(inner).__module__).startswith(FILE_MODULE_PREFIX) and module in sys.modules:
+        held = vars(sys.modules[module]) | held
+    numeric = {
+        n: v for n, v in held.items() if not (v is None or isinstance(v, str) or callable(v))
+    }
+    return summaries(numeric)
