@@ -22,7 +22,6 @@ from torch import nn
 
 import rlplug
 from rlplug_deep import sb3_arguments
-from rlplug_deep.idle import refuse_idle
 from rlplug_deep.inputs import Inputs
 from rlplug_deep.model_state import learned_parameters, model_state, restore_model
 from rlplug_deep.optimizer import LeanAdam
@@ -101,12 +100,16 @@ class SB3Agent(rlplug.Agent):
     def begin(self) -> None:
         if self.device_fault:
             raise rlplug.InputError(f"{self.device_fault}. Set device=cpu.")
-        refuse_idle(self.config, self.idle_options())
         sb3_arguments.check_effective(self.config, bool(self.inputs.images))
 
     def idle_options(self) -> dict[str, str]:
-        """The options that would have no effect here, each with the reason."""
-        return {} if self.inputs.has_numbers else {"squares": "only numbers have squares"}
+        idle = {} if self.inputs.has_numbers else {"squares": "only numbers have squares"}
+        network = self.config.sb3.get("policy_kwargs", {})
+        if "net_arch" in network:
+            idle["net_arch"] = "sb3 sets it too"
+        if not network.get("net_arch", self.config.net_arch):
+            idle["activation"] = "net_arch has no hidden layer"
+        return idle
 
     def potential(self) -> Potential | None:
         if not self.config.shaping:

@@ -239,11 +239,6 @@ class ARS(SB3Agent):
         """The perturbations' spread."""
         temper: ClassVar[bool] = False  # type: ignore[misc]  # It learns from no single state.
 
-    def idle_options(self) -> dict[str, str]:
-        layers = self.config.sb3.get("policy_kwargs", {}).get("net_arch", self.config.net_arch)
-        linear = {} if layers else {"activation": "net_arch has no hidden layer"}
-        return super().idle_options() | linear
-
     def default_steps(self) -> int:
         return 200_000
 

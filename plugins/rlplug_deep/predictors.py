@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 import rlplug
-from rlplug_deep.idle import refuse_idle
 from rlplug_deep.installed import require
 from rlplug_deep.linear import Linear
 from rlplug_deep.options import MAX_LAYERS, Width
@@ -71,14 +70,12 @@ class FittedPredictor(rlplug.Agent):
                 "alpha cannot go by visits here. Give a number, or linear:START:END."
             )
 
-    def begin(self) -> None:
-        refuse_idle(self.config, self.idle_options())
-
     def idle_options(self) -> dict[str, str]:
-        """The options that would have no effect here, each with the reason."""
+        sampling = ("n_envs", "batch_size", "reuse", "n") if self.config.sweeps else ()
+        idle = dict.fromkeys(sampling, "sweeps sample nothing")
         if self.config.function == "linear":
-            return {"net_arch": "the function is linear, unless you set function=network"}
-        return {"one_hot": "it is for function=linear"}
+            return idle | {"net_arch": "the function is linear, unless you set function=network"}
+        return idle | {"one_hot": "it is for function=linear"}
 
     def default_steps(self) -> int:
         return 5000 if self.config.sweeps else 300_000

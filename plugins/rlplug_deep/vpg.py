@@ -187,6 +187,11 @@ class ActorPhysicist(VPG):
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
         return super().defaults(task, given) | {"train_gamma": task.gamma}
 
+    def idle_options(self) -> dict[str, str]:
+        of_values = ("gae_lambda", "value_steps", "value_batch_size", "value_learning_rate")
+        idle = of_values if self.config.critic == "frozen" else ()
+        return super().idle_options() | dict.fromkeys(idle, "critic=frozen learns no values")
+
     def potential(self) -> Potential:
         critic = self.task.get(rlplug.Critic)
         space = self.task.action_space

@@ -53,12 +53,8 @@ class TraceOptions(rlplug.Config):
 
 
 class Traced(Learner):
-    def begin(self) -> None:
-        super().begin()
-        if self.config.traces == "accumulating" and not self.config.lam:
-            raise rlplug.InputError(
-                "traces=accumulating would have no effect: with lam=0 no trace lasts. Leave it out."
-            )
+    def idle_options(self) -> dict[str, str]:
+        return {} if self.config.lam else {"traces": "with lam=0 no trace lasts"}
 
     def algorithm(self) -> Learn:
         return with_traces

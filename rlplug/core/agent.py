@@ -80,6 +80,13 @@ class Agent:
     def begin(self) -> None:
         """Read outside inputs. Called after `setup` for a new run, and not for a reopened one."""
 
+    def idle_options(self) -> dict[str, str]:
+        """The options that would have no effect here, each with the reason. Asked after `setup`.
+
+        A preset may set them. A user who does is refused, and `tune` does not search them.
+        """
+        return {}
+
     def default_steps(self) -> int:
         return 100_000
 

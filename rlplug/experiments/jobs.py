@@ -73,6 +73,7 @@ class Series:
     def __init__(self, request: Request) -> None:
         run = plan(request, RunFolder("."))
         probe = run.probe
+        self.idle_options = run.agent.idle_options()
         run.task.close()
         self.spec, self._sources, self._directory = run.spec, run.registry.sources, Path.cwd()
         self._objects: dict[str, Any] = {

@@ -69,6 +69,9 @@ def tune(
         find_agent(discover(request.plugins, request.registries, quiet=True), agent).load().Config
     )
     space = search_ranges(config, spec.agent, spec.settings, request.settings, ranges or {})
+    space = {
+        n: s for n, s in space.items() if n in (ranges or {}) or n not in defaults.idle_options
+    }
     for name, search in space.items():
         for end in search.choices or (search.low, search.high):
             if name in (ranges or {}):

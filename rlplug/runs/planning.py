@@ -85,6 +85,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
     steps = settings.pop("steps", None)
     config = kind.Config.checked(settings, source.name)
     agent = start_agent(kind, source.name, task, config, seed, new=True)
+    _refuse_idle_settings(agent, request)
     steps = steps or agent.default_steps()
     eval_every, eval_first = counts["eval_every"], 0
     if eval_every is None:
@@ -162,6 +163,14 @@ def resolve_settings(
         settings["steps"] = parse_count(steps, "steps", 1)
     given = {key: parse_value(value) for key, value in settings.items()}
     return kind.defaults(task, given) | settings
+
+
+def _refuse_idle_settings(agent: Agent, request: Request) -> None:
+    typed = [*(read_config(request.config) if request.config else ()), *request.settings]
+    idle, fields = agent.idle_options(), type(agent.config).model_fields
+    for name in (key.replace("-", "_") for key in typed):
+        if name in idle and (value := getattr(agent.config, name)) != fields[name].default:
+            raise InputError(f"{name}={value} would have no effect: {idle[name]}. Leave it out.")
 
 
 def read_config(path: str | Path) -> dict[str, Any]:

@@ -101,6 +101,8 @@ def setting_for(agent, option=None):
     settings = {name: value for name, value in SMALL.items() if name in OPTIONS[agent]}
     settings |= {"n_steps": 8} if "gae_lambda" in OPTIONS[agent] else {}
     settings |= {"n_envs": 1} if agent == "ars" else {}
+    if option == "critic":
+        del settings["value_steps"]
     settings |= {"noise_std": 0.2} if option == "noise" else {}
     return Drift if agent in CONTINUOUS and option != "network" else Switch, settings
 
@@ -231,6 +233,10 @@ def test_an_algorithm_that_hands_on_its_arguments_gets_them():
         ("ppo", Switch, {"log_std_init": -2}),
         ("dqn", "gridworld", {"squares": True}),
         ("ars", Drift, {"activation": "relu"}),
+        ("ppo", Drift, {"activation": "relu", "net_arch": []}),
+        ("ppo", Drift, {"net_arch": [3], "sb3": {"policy_kwargs": {"net_arch": [4]}}}),
+        ("actor-physicist", Drift, {"critic": "frozen", "value_steps": 3}),
+        ("fitted-mc", "random-walk", {"sweeps": True, "reuse": 3}),
         ("sac", Drift, {"noise": "ornstein-uhlenbeck"}),
         ("fitted-mc", "random-walk", {"net_arch": [3]}),
         ("fitted-mc", "random-walk", {"function": "network", "one_hot": True}),
@@ -267,3 +273,8 @@ def test_sb3_cannot_overrule_an_option(agent, sb3, option):
 def test_a_presets_discount_yields_to_the_tasks(agent, gamma, learned_with):
     _, run = trained(agent, "swimmer", gamma=gamma, steps=1, settings={"n_envs": 2, "hold": 1})
     assert run.agent.model.gamma == learned_with
+
+
+def test_a_preset_may_set_an_option_that_the_user_makes_idle():
+    _, run = trained("actor-physicist", "swimmer", steps=1, settings={"critic": "frozen"})
+    assert run.spec.settings["value_steps"] == 4
