@@ -45,8 +45,6 @@ class Table(rlplug.ModelEnv):
 def _read_model(options: TableOptions) -> rlplug.FiniteModel:
     path = options.path
     suffix = Path(path).suffix.lower()
-    if suffix in (".xls", ".ods"):
-        raise rlplug.InputError(f"{path}: {suffix} files cannot be read. Save it as .xlsx or .csv.")
     if suffix == ".xlsx":
         return _model_of(read_workbook_rows(path, options))
     if options.sheet is not None:

@@ -1,5 +1,6 @@
 """What a user can say about how a table is to be read."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, get_args
 
 import rlplug
@@ -26,4 +27,9 @@ class TableOptions(rlplug.Config):
 
     @classmethod
     def upgraded(cls, stored: dict[str, Any], run_format: int) -> dict[str, Any]:
-        return {"as_written": get_args(Doubt)} | stored if run_format == 1 else stored
+        if run_format > 1:
+            return stored
+        # Format 1 took short UTF-8 files for Windows-1252, so a start may be spelled that way.
+        with suppress(AttributeError, UnicodeError):
+            stored = stored | {"start": stored.get("start", "").encode("cp1252").decode() or None}
+        return {"as_written": get_args(Doubt)} | stored

@@ -245,10 +245,13 @@ class SB3Agent(rlplug.Agent):
         return lambda observations: self.outputs(self.best_actions(observations))
 
     def state(self) -> rlplug.State:
-        return model_state(self.model)
+        return model_state(self.model) | {"before_rollout": True}
 
     def restore(self, state: rlplug.State) -> None:
         restore_model(self.model, state)
+        # A GPU's generator is not saved, and format 1 saved after drawing a rollout's noise.
+        noise_lost = self.config.sb3.get("use_sde") and "before_rollout" not in state
+        self.resumes_exactly = self.config.device == "cpu" and not noise_lost
 
     def parameters(self) -> rlplug.State:
         return learned_parameters(self.model)

@@ -61,6 +61,9 @@ class Agent:
 
     engine = "python"
 
+    resumes_exactly = True
+    """`restore` sets it to False if the state lacks something that learning goes on with."""
+
     def __init__(self, task: Task, config: options.Config, seed: int) -> None:
         self.task = task
         self.config: Any = config

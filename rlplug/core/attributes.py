@@ -72,7 +72,7 @@ def _parts(value: Any, whole: bool) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
     if isinstance(value, FiniteModel):
-        return [value.probability, value.next_state, value.reward, value.start]
+        return [*value.pairs.columns, value.start]
     if isinstance(value, type | ModuleType | gymnasium.Space | gymnasium.envs.registration.EnvSpec):
         return ()
     if hasattr(value, "to_numpy"):

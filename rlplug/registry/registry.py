@@ -136,7 +136,8 @@ class Registry:
         getattr(self, kind)[name] = entry
 
     def _check_free(self, key: tuple[str, str], source: str) -> None:
-        if key in self.origins:
+        # A release that learns to read a kind of file must not break a plugin that already does.
+        if key in self.origins and (key[0], self.origins[key]) != ("loaders", "rlplug"):
             raise NameTaken(
                 f"{key[0]}.{key[1]} is registered by both {self.origins[key]} and {source}. Rename"
                 " one."

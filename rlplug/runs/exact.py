@@ -32,7 +32,7 @@ class ExactScores:
                 return {"value": value, "exact": True}
             # The optimum is finite, so nothing that goes on for ever can gain.
             return {"unfinished": "losing", "exact": True}
-        if len(self.model.reward) * horizon > MAX_SWEEP_WORK:
+        if len(self.model.pairs.reward) * horizon > MAX_SWEEP_WORK:
             return {}
         value = start_value(self.model, self.table, gamma, horizon)
         return {"value": value, "exact": True, "at_horizon": True}
@@ -42,10 +42,10 @@ class ExactScores:
         from rlplug.mdp.evaluation import mean_over, policy_values
 
         model, task = self.model, self.task
-        if len(model.reward) * task.horizon > MAX_SWEEP_WORK / 50:
+        if len(model.pairs.reward) * task.horizon > MAX_SWEEP_WORK / 50:
             return None
         values = policy_values(model, self.table, task.gamma, task.horizon)
-        reach = np.ptp(np.concatenate([[0.0], values, model.reward]))
+        reach = np.ptp(np.concatenate([[0.0], values, model.pairs.reward]))
         return mean_over(model.start, values), float(reach)
 
     def error_of(self, estimates: Floats) -> float | None:

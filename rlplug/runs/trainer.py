@@ -48,6 +48,8 @@ class Trainer:
             run.task.training.restore(checkpoint["envs"])
             self._evaluated, self._saved_steps = checkpoint["evaluated"], run.steps
             self._generators = checkpoint["generators"]
+            if not run.agent.resumes_exactly:
+                run.resumed_exactly = False
             if lost := changed(checkpoint.get("unsaved", {}), unsaved(run.agent)):
                 run.resumed_exactly = False
                 log.warning(LOST_STATE, run.spec.agent, ", ".join(sorted(lost)))

@@ -166,3 +166,11 @@ def test_a_registry_file_builds_on_other_entries_and_on_files_beside_it():
     assert cli_json("solve hall --registry sub/r.toml")["optimum"] == -4
     assert cli_json("solve works --registry sub/r.toml")["policy"]["worn"] == "service"
     assert cli_json("train sarsa hall --registry sub/r.toml")["steps"] == 33
+
+
+def test_a_plugins_loader_replaces_the_built_in_one():
+    write(
+        "r.toml",
+        '[loaders.".xlsx"]\ntarget = "rlplug_classic.gridworld:GridWorld"\noption = "layout"',
+    )
+    assert rlplug.solve(write("m.xlsx", "S.G"), registries="r.toml").optimum == -2

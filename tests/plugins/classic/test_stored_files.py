@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import rlplug
+from rlplug_classic.table_options import TableOptions
 
 STORED = sorted(Path(__file__).with_name("format_1").iterdir())
 
@@ -20,3 +21,8 @@ def test_a_run_opens_as_the_problem_that_it_was_trained_on(stored):
     assert now.fingerprint == then["fingerprint"]
     assert (now.value, now.optimum) == pytest.approx((then["value"], then["optimum"]))
     assert rlplug.resume("run", steps=2 * then["steps"]).steps == 2 * then["steps"]
+
+
+@pytest.mark.parametrize(("stored", "start"), [("Î²", "β"), ("é", "é"), ("β", "β"), (None, None)])
+def test_a_start_that_was_misread_is_respelled(stored, start):
+    assert TableOptions.upgraded({"start": stored}, 1)["start"] == start

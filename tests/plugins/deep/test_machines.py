@@ -33,7 +33,8 @@ def test_a_run_from_another_device_opens_on_the_cpu(agent, monkeypatch, caplog):
     assert rlplug.eval("run")["return"] == then["return"]
     rlplug.export("run", "model.zip")
     assert not caplog.text
-    assert rlplug.resume("run", steps=32).steps == 32
+    resumed = rlplug.resume("run", steps=32)
+    assert (resumed.steps, resumed.resumed_exactly) == (32, False)
     assert "Going on with the CPU" in caplog.text
 
 
