@@ -75,9 +75,14 @@ class Bellman:
         """The fewest steps to where the best reward is rare and positive, else to an end."""
         choices = self.choices
         best, goals = choices.best(choices.reward), choices.best(choices.ending > 0)
-        if best.max() > max(np.median(best), 0) or not goals.any():
-            goals = best == best.max()
-        return steps_to(choices.graph(), goals)
+        graph, usual = choices.graph(), max(np.median(best), 0)
+        if best.max() <= usual and goals.any():
+            return steps_to(graph, goals)
+        steps = steps_to(graph, best == best.max())
+        # The very best may lie where few can go, as in a goal that is entered only by ending.
+        if np.isinf(steps).mean() > 0.5 and (lesser := (best > usual) & np.isinf(steps)).any():
+            return steps_to(graph, lesser | (steps == 0))
+        return steps
 
     def heading_for_goal(self) -> Ints:
         """A first policy.

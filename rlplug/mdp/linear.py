@@ -19,8 +19,6 @@ Solver = Callable[[Floats], Floats]
 
 DIRECT_STATES = 1500
 """Up to this many states, factorising is quick however much it fills in."""
-DIRECT_FRONT = 4500
-"""That of the largest grid. Only models of more dimensions exceed it."""
 REDUCTION_WORK = 50_000_000
 """The entries that state reduction may visit, which takes a few seconds."""
 UNDERFLOW = 1e-290
@@ -37,11 +35,10 @@ def quick_solvers(jumps: Sparse, sizes: Floats) -> Iterator[Solver | None]:
     # A chain that mixes fast has factors that fill in, and a Krylov method solves it at once. One
     # that mixes slowly, like a grid, is the other way round.
     tangled = n_states > DIRECT_STATES and np.diff(jumps.indptr).max() > 1
-    if tangled and (front := widest_front(jumps)) > 4 * n_states**0.5:
+    if tangled and widest_front(jumps) > 4 * n_states**0.5:
         yield by_krylov(jumps, sizes, partial(bicgstab, maxiter=500))
-        if front > DIRECT_FRONT:
-            # Slower for each step, but it cannot break down.
-            yield by_krylov(jumps, sizes, partial(lgmres, maxiter=100))
+        # Slower for each step, but it cannot break down.
+        yield by_krylov(jumps, sizes, partial(lgmres, maxiter=100))
     yield by_factors(jumps)
 
 
@@ -67,10 +64,15 @@ def by_krylov(jumps: Sparse, sizes: Floats, method: Any) -> Solver | None:
     others: Any = jumps - likeliest
     # The method makes the residual small in norm. In units of a rough x, that is small everywhere.
     units = follow(sizes + UNDERFLOW)
-    for _ in range(1000):
+    for _ in range(3000):
         previous, units = units, follow(sizes + UNDERFLOW + others @ units)
-        if (units <= 1.1 * previous).all():
+        if (units <= 1.02 * previous).all():
             break
+    else:
+        return None
+
+    # From 0, a rare reward makes the first residual sparse, and BiCGSTAB breaks down on that.
+    guess = 1e-3 * np.random.default_rng(0).random(len(units)) * (units > 1e20 * UNDERFLOW)
 
     def apply(x: Floats) -> Floats:
         return np.asarray(x - follow(others @ (units * x)) / units)
@@ -80,7 +82,9 @@ def by_krylov(jumps: Sparse, sizes: Floats, method: Any) -> Solver | None:
         if (size := np.abs(target).max()) == 0:
             return target
         target /= size
-        x, failed = method(LinearOperator(jumps.shape, apply, dtype=float), target, rtol=1e-9)
+        x, failed = method(
+            LinearOperator(jumps.shape, apply, dtype=float), target, guess, rtol=1e-9
+        )
         # The method's own idea of its residual drifts from the true one.
         if failed > 0 or not np.abs(apply(x) - target).max() < 0.1:
             raise NotConverged

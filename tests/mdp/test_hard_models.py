@@ -154,6 +154,24 @@ def test_ties_that_differ_by_rounding_are_not_taken_for_a_cycle_that_pays():
     np.testing.assert_allclose(backed_up, solution.values, rtol=1e-12)
 
 
+def test_one_prize_in_a_cube_is_valued_without_factors_that_fill_in(monkeypatch):
+    side, moves = 24, np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    cells, n = np.indices([side] * 3).reshape(3, -1, 1), side**3
+    following = np.ravel_multi_index(cells + moves.T[:, None], [side] * 3, mode="clip").ravel()
+    won = following == n - 1
+    model = FiniteModel(
+        np.arange(n + 1) * 6, np.full(6 * n, 1 / 6), following, won, won, n_actions=1
+    )
+    real, entries = linear.by_factors, []
+    monkeypatch.setattr(linear, "widest_front", lambda _: n)
+    monkeypatch.setattr(
+        linear, "by_factors", lambda jumps: entries.append(jumps.nnz) or real(jumps)
+    )
+    values = rlplug.policy_values(model, np.zeros(n, int), 0.99)
+    np.testing.assert_allclose(model.action_values(values, 0.99)[:, 0], values, rtol=1e-12)
+    assert max(entries) <= n
+
+
 def test_a_prize_at_the_end_of_a_long_chain_is_not_found_one_state_a_round():
     n = 3000
     table = [[end(), go(state + 1, -1)] for state in range(n)] + [[end(n + 5)]]
