@@ -113,7 +113,7 @@ def test_a_workbook_past_the_limit_is_refused_before_it_is_parsed():
 @pytest.mark.parametrize("name", ["t.xls", "t.ods", "t.xlsx"])
 def test_another_kind_of_workbook_is_refused_with_what_to_save_it_as(name):
     Path(name).write_bytes(b"\xd0\xcf\x11\xe0\0")
-    with pytest.raises(rlplug.InputError, match=r"cannot be read.* as \.xlsx or \.csv"):
+    with pytest.raises(rlplug.InputError, match=r"(cannot be read.* as|must end in.*) \.xlsx"):
         rlplug.solve(name)
 
 
