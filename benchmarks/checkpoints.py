@@ -7,11 +7,11 @@ from unittest import mock
 
 import rlplug
 from benchmarks.measuring import RLPLUG, report, scratch, start
-from rlplug.runs.trainer import Trainer
+from rlplug.runs.supervisor import Supervisor
 
 
 def measure():
-    save, seconds = Trainer._save, []
+    save, seconds = Supervisor._save, []
 
     def timed_save(trainer):
         started = perf_counter()
@@ -19,7 +19,7 @@ def measure():
         seconds.append(perf_counter() - started)
 
     # Of the presets, this one has the largest state: a million transitions.
-    with mock.patch.object(Trainer, "_save", timed_save):
+    with mock.patch.object(Supervisor, "_save", timed_save):
         result = rlplug.train(
             "ddpg", "swimmer", steps="12M", eval_every=0, out=Path(scratch.name) / "saving"
         )

@@ -4,7 +4,7 @@ import copy
 import logging
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -22,13 +22,13 @@ from torch import nn
 
 import rlplug
 from rlplug_deep import sb3_arguments
-from rlplug_deep.inputs import Inputs
 from rlplug_deep.model_state import learned_parameters, model_state, restore_model
 from rlplug_deep.optimizer import LeanAdam
 from rlplug_deep.options import DeepOptions
-from rlplug_deep.outputs import Outputs
 from rlplug_deep.threads import device_fault, torch_settings
-from rlplug_deep.vec_env import Potential, TaskVecEnv
+from rlplug_deep.vec_env import PracticeVecEnv
+
+Potential = Callable[[Any], rlplug.Floats]
 
 MAX_BUFFER_BYTES = 16 * 2**30
 MAX_WEIGHTS = 200_000_000
@@ -62,8 +62,8 @@ class SB3Agent(rlplug.Agent):
     def setup(self) -> None:
         config, task = self.config, self.task
         # SB3's LSTM fails on categories.
-        self.inputs = Inputs(task.observation_space, config.squares, one_hot=self.remembers)
-        self.outputs = Outputs(task, self.acts == "continuous", self.takes_multi_discrete)
+        self.inputs = rlplug.Inputs(task.observation_space, config.squares, one_hot=self.remembers)
+        self.outputs = rlplug.Outputs(task, self.acts == "continuous", self.takes_multi_discrete)
         self._check_size()
         self.device_fault = device_fault(config.device)
         default_gamma = task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
@@ -73,14 +73,15 @@ class SB3Agent(rlplug.Agent):
             raise rlplug.InputError(
                 "a policy with masks or a memory must act at every step: hold=1."
             )
-        self.envs = TaskVecEnv(
+        self.practice = rlplug.Practice(
             task, config.n_envs, self.inputs, self.outputs, gamma, config.hold, self.potential()
         )
-        self.envs.discounts_rewards = not self.bootstraps
+        self.practice.discounts_rewards = not self.bootstraps
+        envs = PracticeVecEnv(self.practice)
         normalize = config.normalize and self.inputs.has_numbers
         keys = ["vector"] if isinstance(self.inputs.space, spaces.Dict) else None
         self.normaliser = VecNormalize(
-            self.envs,
+            envs,
             norm_obs=normalize,
             norm_reward=config.normalize_reward,
             gamma=self.gamma,
@@ -88,7 +89,7 @@ class SB3Agent(rlplug.Agent):
             clip_reward=100.0,
         )
         self.progress = 0.0
-        env = self.normaliser if normalize or config.normalize_reward else self.envs
+        env = self.normaliser if normalize or config.normalize_reward else envs
         with torch_settings(self.config.threads):
             self.model = self.build(self.algorithm, env, self.arguments())
         # SB3's own logger leaves a temporary folder behind.
@@ -160,7 +161,10 @@ class SB3Agent(rlplug.Agent):
         }
 
     def policy_class(self) -> Any:
-        name = self.inputs.policy_kind + self.policy_suffix
+        several = isinstance(self.inputs.space, spaces.Dict)
+        name = (
+            "MultiInput" if several else "Cnn" if self.inputs.images else "Mlp"
+        ) + self.policy_suffix
         if name not in self.algorithm.policy_aliases:
             raise rlplug.InputError(f"{self.algorithm.__name__} has no network for images.")
         return name
@@ -179,8 +183,11 @@ class SB3Agent(rlplug.Agent):
         model = self.model
         if self.device_fault:
             logging.getLogger("rlplug").warning("%s. Going on with the CPU.", self.device_fault)
-        self.envs.rounds, self.envs.steps = model.num_timesteps // model.n_envs, budget.spent
-        if not self.envs.batch.exact:
+        self.practice.rounds, self.practice.steps = (
+            model.num_timesteps // model.n_envs,
+            budget.spent,
+        )
+        if not self.practice.batch.exact:
             model._last_obs = None
         with torch_settings(self.config.threads):
             try:
@@ -192,8 +199,8 @@ class SB3Agent(rlplug.Agent):
                 if all(param.isfinite().all() for param in model.policy.parameters()):
                     raise
                 raise rlplug.RunError(
-                    f"the network diverged: by step {self.envs.steps:,}, its weights hold nan or"
-                    " inf. Try a smaller learning_rate."
+                    f"the network diverged: by step {self.practice.steps:,}, its weights hold nan"
+                    " or inf. Try a smaller learning_rate."
                 ) from None
 
     def run_model(self, budget: rlplug.Budget) -> None:
@@ -207,7 +214,7 @@ class SB3Agent(rlplug.Agent):
 
         def note_progress(*_: int) -> None:
             # SB3 would count held steps, against a total that differs after a resume.
-            model._current_progress_remaining = 1.0 - self.envs.steps / budget.total
+            model._current_progress_remaining = 1.0 - self.practice.steps / budget.total
 
         model.collect_rollouts = report_and_collect
         model._update_current_progress_remaining = note_progress
@@ -215,7 +222,7 @@ class SB3Agent(rlplug.Agent):
         model.learn(steps, log_interval=None, reset_num_timesteps=False)
 
     def report(self, budget: rlplug.Budget) -> None:
-        budget.spend(self.envs.steps - budget.spent)
+        budget.spend(self.practice.steps - budget.spent)
         self.progress = budget.progress
 
     def network_input(self, observations: Any) -> Any:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 import rlplug
-from rlplug_deep.inputs import Inputs
 
 MAX_ONE_HOT = 10_000_000
 
@@ -21,7 +20,7 @@ class Linear:
                 raise rlplug.InputError(
                     f"one-hot features need discrete observations, not {task.observation_space}."
                 )
-            inputs = Inputs(task.observation_space)
+            inputs = rlplug.Inputs(task.observation_space)
             if inputs.images:
                 raise rlplug.InputError("for images, use function=network.")
             self.features = rlplug.Features(

@@ -9,7 +9,6 @@ from gymnasium import spaces
 from torch import nn
 
 import rlplug
-from rlplug_deep.inputs import Inputs
 from rlplug_deep.optimizer import LeanAdam
 from rlplug_deep.threads import torch_settings
 
@@ -18,7 +17,7 @@ class Network:
     """Inputs and values are scaled by the first batch that it learns from. It steps with Adam."""
 
     def __init__(self, task: rlplug.Task, widths: tuple[int, ...]) -> None:
-        self._adapt = Inputs(task.observation_space, one_hot=True)
+        self._adapt = rlplug.Inputs(task.observation_space, one_hot=True)
         if self._adapt.images:
             raise rlplug.InputError("a predictor's network takes no images.")
         sizes = [spaces.flatdim(self._adapt.space), *widths]

@@ -15,7 +15,6 @@ from stable_baselines3.common.noise import VectorizedActionNoise
 
 import rlplug
 from rlplug_deep.adapter import SB3Agent
-from rlplug_deep.inputs import Inputs
 from rlplug_deep.options import NoiseOptions, OffPolicyOptions
 from rlplug_deep.tempering import TemperedReplay
 
@@ -31,7 +30,7 @@ class OffPolicy(SB3Agent):
 
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        inputs = Inputs(task.observation_space)
+        inputs = rlplug.Inputs(task.observation_space)
         fitting = DEFAULT_BUFFER_BYTES // (
             1 if inputs.categorical else 8 * spaces.flatdim(inputs.space)
         )

@@ -13,10 +13,10 @@ from pydantic import Field
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 import rlplug
+from rlplug_deep.adapter import Potential
 from rlplug_deep.on_policy import OnPolicy
 from rlplug_deep.options import Lambda, LearningRate, OnPolicyOptions
 from rlplug_deep.tempering import TemperedBuffer
-from rlplug_deep.vec_env import Potential
 
 CHUNK = 4096
 """The gradient is summed over pieces of the batch that fit the processor's cache."""

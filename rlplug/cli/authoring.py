@@ -94,6 +94,6 @@ def check(**arguments: Any) -> Any:
 @reported(_findings, lambda result: not result["ok"])
 def study(**arguments: Any) -> Any:
     """Reproduce a known result, and write its figure and data."""
-    from rlplug.report.studies import study
+    from rlplug.experiments.studies import study
 
     return study(**arguments)

@@ -29,7 +29,7 @@ from rlplug.cli.reporting import reported
 @reported(wording.listing)
 def list_command(**arguments: Any) -> Any:
     """Show the agents and environments, or which fit which."""
-    from rlplug.runs import catalogue
+    from rlplug.registry import catalogue
 
     return catalogue.list(**arguments)
 
@@ -41,7 +41,7 @@ def list_command(**arguments: Any) -> Any:
 @reported(wording.description)
 def info(**arguments: Any) -> Any:
     """Describe an agent or environment, with its options."""
-    from rlplug.runs.catalogue import info
+    from rlplug.registry.catalogue import info
 
     return info(**arguments)
 
@@ -54,6 +54,6 @@ def info(**arguments: Any) -> Any:
 @reported(wording.solution)
 def solve(**arguments: Any) -> Any:
     """Compute the exact optimum of ENV, with its values and policy."""
-    from rlplug.runs.solving import solve
+    from rlplug.scoring.solving import solve
 
     return solve(**arguments)

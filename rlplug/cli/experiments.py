@@ -115,7 +115,7 @@ def compare(**arguments: Any) -> Any:
     --set and --env-set go to all that have the option; --set AGENT.K=V goes to one. The same
     command again skips what is finished, and resumes the rest.
     """
-    from rlplug.report.comparing import compare
+    from rlplug.experiments.comparing import compare
 
     with shared_progress("compare") as progress:
         return compare(**arguments, progress=progress)

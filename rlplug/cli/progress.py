@@ -97,7 +97,7 @@ def shared_progress(title: str) -> Iterator[Callable[[float, str], None]]:
 
 
 def _headline(scores: Mapping[str, Any]) -> str:
-    from rlplug.runs.result import PREDICTION_ERRORS
+    from rlplug.scoring.keys import PREDICTION_ERRORS
 
     for key in PREDICTION_ERRORS:
         if scores[key] is not None:

@@ -48,7 +48,7 @@ def percent(value: float | None, error: float | None = None) -> str:
 
 
 def run_summary(result: Mapping[str, Any]) -> str:
-    from rlplug.runs.result import KEYS
+    from rlplug.scoring.keys import KEYS
 
     played = f"{result['episodes']:,} episodes of {result['length']:,.0f} steps"
     if result["truncated"]:

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import FunctionType, MethodType
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import gymnasium
 import numpy as np
 
 from rlplug.core import config as options
 from rlplug.core.attributes import summaries
-from rlplug.core.batch import Batch
 from rlplug.core.budget import Budget
 from rlplug.core.capabilities import Critic, Dynamics, Optimum
 from rlplug.core.codec import Codec
-from rlplug.core.state import State, capture_attributes, revive_attributes
-from rlplug.core.task import Task
+from rlplug.core.state import Fixture, State, capture_attributes, revive_attributes
 from rlplug.mdp.model import FiniteModel
 from rlplug.secrecy import scrubbed
+
+if TYPE_CHECKING:
+    from rlplug.simulation.task import Task
 
 Kind = Literal["discrete", "continuous", "any"]
 Policy = Callable[..., Any]
@@ -64,13 +65,13 @@ class Agent:
     resumes_exactly = True
     """`restore` sets it to False if the state lacks something that learning goes on with."""
 
-    def __init__(self, task: Task, config: options.Config, seed: int) -> None:
+    def __init__(self, task: "Task", config: options.Config, seed: int) -> None:
         self.task = task
         self.config: Any = config
         self.rng = np.random.default_rng(seed)
 
     @classmethod
-    def defaults(cls, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
+    def defaults(cls, task: "Task", given: Mapping[str, Any]) -> dict[str, Any]:
         """Settings that derive from the task.
 
         `given` holds those that overrule them, and `steps` if the budget is set.
@@ -133,7 +134,7 @@ def unsaved(agent: Agent) -> dict[str, float]:
 
 def _is_fixture(value: Any) -> bool:
     """What an agent works with, rather than what it learns."""
-    task = (Task, options.Config, gymnasium.Env, gymnasium.Space, Batch, Codec, Path)
+    task = (Fixture, options.Config, gymnasium.Env, gymnasium.Space, Codec, Path)
     capabilities = (FiniteModel, Critic, Optimum, Dynamics)
     if isinstance(value, (*task, *capabilities, FunctionType, MethodType, type)):
         return True

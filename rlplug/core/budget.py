@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from rlplug.core.single_env import SingleEnv
-
 
 class Transition(NamedTuple):
     observation: Any
@@ -71,7 +69,7 @@ class Budget:
             with self.paused():
                 self._attend()
 
-    def transitions(self, env: SingleEnv, act: Callable[[Any], Any]) -> Iterator[Transition]:
+    def transitions(self, env: Any, act: Callable[[Any], Any]) -> Iterator[Transition]:
         """Step `env`, from `task.make_env()`, with `act(observation)` until the budget is spent.
 
         Episodes restart by themselves. A truncated one did not end: bootstrap from its last state.

@@ -1,11 +1,13 @@
 """Options, declared once: validation, help and docs derive from the declaration."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from rlplug.core.faults import faults_of
 from rlplug.core.values import Typed, parse_count, parse_value
 from rlplug.errors import InputError, unknown_option
 from rlplug.secrecy import notice
@@ -39,17 +41,13 @@ class Config(BaseModel):
         try:
             return cls(**values)
         except ValidationError as error:
-            faults: dict[str, str] = {}
-            for fault in error.errors():
-                reason = (
-                    fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
-                )
-                name = str(fault["loc"][0]) if fault["loc"] else ""
-                subject = f"{name}={settings[name]} is not valid: " if name in settings else ""
-                if fault["type"] == "missing":
-                    reason = f"the option {name} must be given"
-                faults.setdefault(name, f"{owner}: {subject}{reason.rstrip('.')}.")
-            raise InputError("\n".join(faults.values())) from None
+            lines: dict[str, str] = {}
+            for key, reason in faults_of(error).items():
+                name = re.split(r"[.\[]", key)[0]
+                subject = f"{name}={settings[name]}" if name in settings else f"the option {name}"
+                line = f"{subject} {reason}" if name else reason.removeprefix("is not valid: ")
+                lines.setdefault(name, f"{owner}: {line}")
+            raise InputError("\n".join(lines.values())) from None
 
     @classmethod
     def upgraded(cls, stored: dict[str, Any], run_format: int) -> dict[str, Any]:

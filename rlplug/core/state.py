@@ -17,6 +17,10 @@ State = dict[str, Any]
 """Arrays, numbers, strings and None, in any nesting of dicts, lists and tuples."""
 
 
+class Fixture:
+    """What an agent works with, such as its task, and not a part of its state."""
+
+
 def capture(value: Any) -> Any:
     """`value` as a part of a `State`, or TypeError. Arrays are shared, not copied."""
     if value is None or isinstance(value, bool | int | float | complex | str | Tensor):

@@ -1,6 +1,5 @@
 """Runs jobs on a Dask cluster. Run folders travel both ways, so no filesystem is shared."""
 
-import pickle
 import tempfile
 from collections.abc import Sequence
 from functools import partial
@@ -10,8 +9,9 @@ from typing import Any
 
 from rlplug.archive import replacing
 from rlplug.errors import InputError, describe, log
-from rlplug.experiments.jobs import Job, pack
+from rlplug.experiments.jobs import Job
 from rlplug.experiments.local import SAVING_SECONDS, Report, Worker
+from rlplug.registry.user_files import pack, unpack
 
 Files = dict[str, bytes]
 _SENT = ("run.json", "probe.json", "state.npz", "metrics.jsonl", "inputs/*/*", "tensorboard/*")
@@ -99,7 +99,7 @@ def run_remotely(packed: bytes, stop_name: str) -> tuple[str | None, Files]:
     """The run gets a process of its own: a crash would otherwise make Dask redo healthy runs."""
     from distributed import Event, get_worker
 
-    seed, brief, files = pickle.loads(packed)
+    seed, brief, files = unpack(packed)
     host, worker, stop = get_worker(), Worker(), Event(stop_name)
     task = host.state.tasks[host.get_current_task()]
 

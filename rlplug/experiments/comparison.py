@@ -21,8 +21,8 @@ from rlplug.experiments.statistics import (
     interval,
 )
 from rlplug.runs.folder import slug
-from rlplug.runs.planning import Request
-from rlplug.runs.standing import comparable, direction, metric_of
+from rlplug.runs.request import Request
+from rlplug.scoring.standing import comparable, direction, metric_of
 
 Row = dict[str, Any]
 

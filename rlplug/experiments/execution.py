@@ -9,12 +9,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from rlplug.core.result import Result
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError, Interrupted, RunError, describe, log
 from rlplug.experiments.jobs import Job, Series
 from rlplug.experiments.local import Launcher, LocalLauncher
 from rlplug.runs.folder import RunFolder, new_folder
-from rlplug.runs.result import Result
 from rlplug.runs.signals import stop_requests
 
 MARK = ".rlplug-experiment"

@@ -1,13 +1,13 @@
 """What is to be compared: agents, environments and seeds, from arguments or a TOML file."""
 
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from rlplug.errors import InputError, near_miss
+from rlplug.core.faults import faults_of
+from rlplug.errors import InputError
 from rlplug.registry.environments import name_of
 from rlplug.text import parse_toml, read_text
 
@@ -65,21 +65,10 @@ def experiment_from(table: dict[str, Any], where: str) -> Experiment:
     try:
         experiment = Experiment(**table)
     except ValidationError as error:
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        key = re.sub(r"\.(\d+)", r"[\1]", ".".join(map(str, fault["loc"])))
-        reason = f"is not valid: {fault['msg']}."
-        if fault["type"] == "extra_forbidden":
-            tables: dict[Any, type[_Table]] = {"agents": Contender, "envs": Arena}
-            known = tables.get(fault["loc"][0], Experiment).model_fields
-            reason = (
-                f"is not a known key.{near_miss(str(fault['loc'][-1]), known)}\nThe keys:"
-                f" {', '.join(known)}."
-            )
-        elif fault["type"] in ("missing", "too_short"):
-            reason = "is missing." + " Name one with --env." * (
-                key == "envs" and where == "compare"
-            )
-        raise InputError(f"{where}: {key} {reason}") from None
+        known = [*Experiment.model_fields, *Contender.model_fields, *Arena.model_fields]
+        key, reason = next(iter(faults_of(error, known).items()))
+        hint = " Name one with --env." * (key == "envs" and where == "compare")
+        raise InputError(f"{where}: {key} {reason}{hint}") from None
     for kind in (experiment.agents, experiment.envs):
         name, uses = Counter(one.name for one in kind).most_common(1)[0]
         if uses > 1:

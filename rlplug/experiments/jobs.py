@@ -2,22 +2,19 @@
 
 import hashlib
 import json
-import sys
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from rlplug.errors import InputError, RunError, describe
-from rlplug.registry.sources import FILE_MODULE_PREFIX
+from rlplug.core.result import Result
+from rlplug.errors import InputError, RunError
+from rlplug.registry.user_files import pack
 from rlplug.runs.folder import RunFolder, slug
-from rlplug.runs.planning import Request, plan
 from rlplug.runs.probe import agree
 from rlplug.runs.references import OBJECT
 from rlplug.runs.reopening import rebuild
-from rlplug.runs.result import Result
+from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
 from rlplug.runs.secret_options import given_secrets
 from rlplug.runs.spec import Probe, Spec
@@ -139,14 +136,3 @@ def identity(spec: Spec, objects: str) -> str:
     content = spec.model_dump(mode="json", exclude={"seed", "versions", "save_every"})
     text = json.dumps([content, objects, spec.versions.get("rlplug")], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
-
-
-def pack(thing: Any) -> bytes:
-    """Another process could not import users' files, so their classes travel whole."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith(FILE_MODULE_PREFIX):
-            cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(thing))
-    except Exception as error:
-        raise InputError(f"cannot send the job to another process: {describe(error)}.") from None

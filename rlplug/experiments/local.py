@@ -1,21 +1,17 @@
 """Runs jobs in worker processes on this machine."""
 
-import json
 import os
-import pickle
-import signal
-import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from rlplug.errors import describe, log
-from rlplug.experiments.jobs import Job, pack
-from rlplug.experiments.worker import shareable_modules
+from rlplug.experiments.jobs import Job
+from rlplug.experiments.worker import serve, shareable_modules
 from rlplug.registry.neighbours import own_path
+from rlplug.registry.user_files import pack
+from rlplug.simulation.processes import Child, death
 
 SAVING_SECONDS = 10.0
 """How long a run that is told to stop may take to save."""
@@ -36,74 +32,43 @@ class Worker:
     """One worker process, which is replaced if it dies."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
         self._unshared: list[str] = []
         self._lock, self._closed = threading.Lock(), False
 
     def run(self, job: Job, progress: Callable[[float], None]) -> str | None:
         """Gives the error, if the job failed."""
-        error, packed = None, pack(job)
+        packed, said = pack(job), dict[str, Any]()
         with self._lock:
             if self._closed:
                 return "interrupted"
-            process = self._started()
-            assert process.stdin is not None
-            assert process.stdout is not None
-            with suppress(BrokenPipeError):
-                pickle.dump((own_path(), self._unshared, packed), process.stdin)
-                process.stdin.flush()
-        self._unshared = []
-        for line in process.stdout:
-            try:
-                message = json.loads(line)
-            except ValueError:
-                continue
-            error = message.get("error", error)
-            self._unshared = message.get("modules", self._unshared)
-            if "progress" in message:
-                progress(message["progress"])
-            if "warning" in message:
-                log.warning("%s", message["warning"])
-            if "status" in message:
-                if message.get("last"):
-                    process.wait()
-                return error or (_death(message["status"]) if message["status"] else None)
-        return error or _death(process.wait())
+            if self._child is None or not self._child.process.is_alive():
+                self._child, self._unshared = Child(serve, own_path()), shareable_modules()
+            child = self._child
+        try:
+            child.connection.send((self._unshared, packed))
+            while "status" not in said:
+                kind, content = child.connection.recv()
+                said[kind] = content
+                if kind == "progress":
+                    progress(content)
+                elif kind == "warning":
+                    log.warning("%s", content)
+        except (EOFError, OSError):
+            child.process.join()
+        self._unshared, status = said.get("modules", []), said.get("status", child.process.exitcode)
+        return said.get("error") or (f"its process {death(status)}" if status else None)
 
     def tell_to_stop(self) -> None:
         with self._lock:
             self._closed = True
-            if self._process and self._process.stdin:
-                with suppress(BrokenPipeError):
-                    self._process.stdin.close()
+            if self._child:
+                self._child.tell_to_stop()
 
     def close(self) -> None:
         self.tell_to_stop()
-        if process := self._process:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(SAVING_SECONDS)
-            # The whole group, for processes that an environment started.
-            if hasattr(os, "killpg"):
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.kill()
-            process.wait()
-
-    def _started(self) -> "subprocess.Popen[bytes]":
-        if self._process is None or self._process.poll() is not None:
-            one_thread = dict.fromkeys(
-                ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"
-            )
-            # Its own session, so that Ctrl-C reaches it only by way of the launcher.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "rlplug.experiments.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=one_thread | dict(os.environ),
-                start_new_session=True,
-            )
-            self._unshared = shareable_modules()
-        return self._process
+        if self._child:
+            self._child.close(SAVING_SECONDS)
 
 
 class LocalLauncher:
@@ -143,9 +108,3 @@ class LocalLauncher:
             except Exception as fault:
                 error = describe(fault)
             report(job, None, error)
-
-
-def _death(status: int) -> str:
-    if status < 0:
-        return f"its process was killed by {signal.Signals(-status).name}"
-    return f"its process exited with status {status}"

@@ -26,12 +26,10 @@ def search_ranges(
     ranges = {
         name: m for name, field in fields.items() for m in field.metadata if isinstance(m, Search)
     }
-    # An option that a subclass adds to declared ones is searched only if it is its author's own.
-    declaring = next(
-        (c for c in config.__mro__ if c.__module__.startswith(("rlplug_deep.", "rlplug_tabular."))),
-        Config,
-    )
-    own = [name for name in fields if name not in getattr(declaring, "model_fields", {})]
+    # An option that is inherited from another package is searched only if it is declared.
+    package = config.__module__.partition(".")[0]
+    base = next((c for c in config.__mro__ if c.__module__.partition(".")[0] != package), Config)
+    own = [name for name in fields if name not in getattr(base, "model_fields", {})]
     if not ranges.keys() & set(own):
         ranges |= {name: found for name in own if (found := _derived(fields[name], defaults[name]))}
     ranges = {name: search for name, search in ranges.items() if name not in fixed}

@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from rlplug.archive import replacing
+from rlplug.core.result import Result
 from rlplug.core.search import Search
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, RunError
@@ -22,9 +23,8 @@ from rlplug.experiments.statistics import ENOUGH_SEEDS
 from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
 from rlplug.runs.folder import slug
-from rlplug.runs.planning import Request
-from rlplug.runs.result import Result
-from rlplug.runs.standing import comparable, direction, metric_of
+from rlplug.runs.request import Request
+from rlplug.scoring.standing import comparable, direction, metric_of
 from rlplug.secrecy import PLACEHOLDER
 from rlplug.text import write_csv
 

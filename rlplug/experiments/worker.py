@@ -1,15 +1,14 @@
-"""The process that executes jobs: `python -m rlplug.experiments.worker`.
+"""The process that executes jobs.
 
-It reads jobs from stdin and writes JSON lines to stdout. On Linux it forks for each job, so that
-imports are paid for once, and yet no run can affect another. Elsewhere it serves one job.
+On Linux it forks for each job, so that imports are paid for once, and yet no run can affect
+another. Elsewhere it serves one job. It answers with pairs of a kind and its content.
 """
 
 import gc
 import importlib
-import json
 import logging
+import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -17,60 +16,68 @@ import traceback
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from multiprocessing.connection import wait
 from typing import Any
 
 from rlplug.errors import describe, log
 from rlplug.hookspecs import hookimpl
-from rlplug.registry.discovery import ambient_plugins
+from rlplug.registry.discovery import ambient_plugins, built_in_packages
+from rlplug.registry.user_files import unpack
+from rlplug.runs.signals import signal_main_thread
 from rlplug.secrecy import scrubbed
 
 FORKS = sys.platform == "linux"
-_SHAREABLE = {
+_LIBRARIES = {
     *("bs4", "filelock", "gymnasium", "numba", "numpy", "pydantic", "scipy"),
-    *("rlplug", "rlplug_classic", "rlplug_deep", "rlplug_physics", "rlplug_tabular"),
-    *("rlplug_trackers", "sb3_contrib", "stable_baselines3", "tensorboard", "torch"),
+    *("rlplug", "sb3_contrib", "stable_baselines3", "tensorboard", "torch"),
 }
-"""Packages that start no thread and keep no state of a run, so that a fork may inherit them."""
+"""Like the built-ins, these start no thread and keep no run's state, so a fork may share them."""
 
 
 def shareable_modules() -> list[str]:
-    return [name for name in list(sys.modules) if name.partition(".")[0] in _SHAREABLE]
+    packages = _LIBRARIES | built_in_packages()
+    return [name for name in list(sys.modules) if name.partition(".")[0] in packages]
 
 
 class Reporter(logging.Handler):
-    def __init__(self, pipe: int) -> None:
+    def __init__(self, connection: Any) -> None:
         super().__init__()
-        self._pipe = pipe
+        self._connection = connection
 
-    def send(self, **message: Any) -> None:
-        # The first line end closes whatever a killed run left half written.
-        with suppress(BrokenPipeError), open(self._pipe, "w", closefd=False) as file:
-            file.write(f"\n{json.dumps(message)}\n")
+    def send(self, kind: str, content: Any) -> None:
+        with suppress(OSError):
+            self._connection.send((kind, content))
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.send(warning=record.getMessage())
+        self.send("warning", record.getMessage())
 
     @hookimpl
     def rlplug_record(self, record: Mapping[str, Any]) -> None:
         if record["event"] == "progress":
-            self.send(progress=min(record["steps"] / max(record["total"], 1), 1.0))
+            self.send("progress", min(record["steps"] / max(record["total"], 1), 1.0))
 
 
-def main() -> None:
-    requests, reporter = os.fdopen(os.dup(0), "rb"), Reporter(os.dup(1))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    ambient_plugins.append(reporter)
-    log.addHandler(reporter)
-    while requests.peek(1):
-        path, modules, job = pickle.load(requests)
-        if not FORKS:
-            reporter.send(status=_execute(path, job, requests.fileno(), reporter), last=True)
-            os._exit(0)
-        _preload(modules)
-        if not (child := os.fork()):
-            os._exit(_execute(path, job, requests.fileno(), reporter))
-        reporter.send(status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+def serve(connection: Any, lifeline: Any) -> None:
+    with suppress(EOFError, OSError):
+        while lifeline not in wait([connection, lifeline]):
+            modules, job = connection.recv()
+            if not FORKS:
+                _execute(job, connection, lifeline)
+                break
+            _preload(modules)
+            # A pipe for each run, which a killed one may leave half written.
+            ours, theirs = multiprocessing.Pipe(duplex=False)
+            run = multiprocessing.get_context("fork").Process(
+                target=_execute, args=(job, theirs, lifeline)
+            )
+            run.start()
+            theirs.close()
+            with suppress(EOFError, OSError), ours:
+                while ours.poll(0.2) or run.is_alive():
+                    if ours.poll():
+                        connection.send(ours.recv())
+            run.join()
+            connection.send(("status", run.exitcode))
     os._exit(0)
 
 
@@ -85,31 +92,26 @@ def _preload(modules: list[str]) -> None:
     gc.enable()
 
 
-def _execute(path: list[str], pickled: bytes, lifeline: int, reporter: Reporter) -> int:
-    def stop_when_abandoned() -> None:
-        os.read(lifeline, 1)
-        signal.raise_signal(signal.SIGTERM)
+def _execute(packed: bytes, connection: Any, lifeline: Any) -> None:
+    def stop_when_told() -> None:
+        wait([lifeline])
+        signal_main_thread(signal.SIGTERM)
 
-    known, job = set(sys.modules), None
+    known, job, reporter = set(sys.modules), None, Reporter(connection)
+    ambient_plugins.append(reporter)
+    log.addHandler(reporter)
     try:
-        threading.Thread(target=stop_when_abandoned, daemon=True).start()
-        sys.path += [folder for folder in path if folder not in sys.path]
-        job = pickle.loads(pickled)
+        threading.Thread(target=stop_when_told, daemon=True).start()
+        job = unpack(packed)
         os.chdir(job.directory)
         (job.folder / "error.txt").unlink(missing_ok=True)
         job.execute()
     except BaseException as error:
-        reporter.send(error=describe(error))
+        reporter.send("error", describe(error))
         if job and not isinstance(error, KeyboardInterrupt):
             with suppress(OSError):
                 (job.folder / "error.txt").write_text(scrubbed(traceback.format_exc()), "utf-8")
-        return 1
-    finally:
-        with suppress(OSError):
-            sys.stdout.flush()
-        reporter.send(modules=[name for name in shareable_modules() if name not in known])
-    return 0
-
-
-if __name__ == "__main__":
-    main()
+    with suppress(OSError):
+        sys.stdout.flush()
+    reporter.send("modules", [name for name in shareable_modules() if name not in known])
+    os._exit(0)

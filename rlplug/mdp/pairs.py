@@ -1,5 +1,6 @@
 """How a model is stored: the pairs of state and action that were listed, and their outcomes."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -136,6 +137,17 @@ class Pairs:
         # Dividing makes each pair's last sum exactly 1, so that every draw finds an outcome.
         sums /= np.repeat(sums[last], np.diff(self.offsets))
         return sums
+
+    def drawn(self, pairs: Any, draws: Any) -> Any:
+        """The outcome that a uniform draw picks, for one pair or for an array of them."""
+        low, high = self.offsets[pairs], self.offsets[pairs + 1] - 1
+        if isinstance(pairs, int):
+            return bisect_right(self.cumulative, draws, low, high)
+        while (low < high).any():
+            middle = (low + high) // 2
+            below = draws < self.cumulative[middle]
+            low, high = np.where(below, low, middle + 1), np.where(below, middle, high)
+        return low
 
     @cached_property
     def _keys(self) -> Ints:

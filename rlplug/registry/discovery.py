@@ -11,7 +11,7 @@ from typing import Any
 
 from rlplug.errors import InputError, describe, log, near_miss
 from rlplug.registry.gymnasium_ids import register_ids
-from rlplug.registry.hooks import Plugin, call
+from rlplug.registry.hooks import Plugin
 from rlplug.registry.manifest import Manifest, read_manifest
 from rlplug.registry.registry import NameTaken, Registry
 from rlplug.registry.sources import Sources, split_target
@@ -60,6 +60,14 @@ def _built_in() -> tuple[Manifest, Path]:
     return read_manifest(path.read_text("utf-8"), path), path.parent
 
 
+def built_in_packages() -> set[str]:
+    manifest = _built_in()[0]
+    entries = [*manifest.agents.values(), *manifest.envs.values()]
+    return {
+        str(place).partition(".")[0] for place in [*manifest.hooks, *(e.target for e in entries)]
+    }
+
+
 @cache
 def entry_points() -> list[metadata.EntryPoint]:
     return sorted(
@@ -85,7 +93,7 @@ def _add_named_plugin(registry: Registry, place: str) -> None:
 
 
 def _add_registry_file(registry: Registry, path: Path) -> None:
-    manifest = read_manifest(decode(registry.sources.read_code(path)[0], path), path)
+    manifest = read_manifest(decode(registry.sources.read_code(path), path), path)
     plugin = Plugin(path.name, str(path))
     _add(registry, plugin, lambda part: part.add_manifest(manifest, path.parent))
 
@@ -98,10 +106,7 @@ def _add_hooks(
     def fill(part: Registry) -> None:
         nonlocal holder
         holder = load()
-        for implementation in registry.hooks.add(
-            holder, f"{plugin.name} ({plugin.source}) #{id(holder)}"
-        ):
-            call(implementation, {"registry": part})
+        registry.hooks.add(holder, f"{plugin.name} ({plugin.source}) #{id(holder)}", part)
 
     try:
         # What a plugin prints must not end up inside `--json` output.

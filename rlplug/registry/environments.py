@@ -16,7 +16,6 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from rlplug.archive import to_json
 from rlplug.core.capabilities import Env
 from rlplug.core.config import Config
-from rlplug.core.envs import ModelEnv
 from rlplug.core.values import parse_value
 from rlplug.errors import InputError, describe, near_miss, unknown_option
 from rlplug.mdp.model import FiniteModel
@@ -24,6 +23,7 @@ from rlplug.registry.manifest import EnvEntry
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import is_file_target, split_target
 from rlplug.secrecy import notice
+from rlplug.simulation.envs import ModelEnv
 
 
 @dataclass(frozen=True)

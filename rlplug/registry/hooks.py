@@ -1,8 +1,10 @@
 """Calls hooks through pluggy, so that a plugin that fails stops nothing else."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any
 
 import pluggy
@@ -28,14 +30,15 @@ class Hooks:
         self._manager = pluggy.PluginManager("rlplug")
         self._manager.add_hookspecs(hookspecs)
         self._deferred: list[tuple[str, Plugin]] = []
-        self._failed: set[tuple[str, str]] = set()
+        self._names: dict[int, str] = {}
 
-    def add(self, holder: object, name: str) -> list[pluggy.HookImpl]:
-        """Take the hooks of a module or object, and give back its `rlplug_register`, if any."""
-        if self._manager.is_registered(holder):
-            return []
+    def add(self, holder: object, name: str, registry: object = None) -> None:
+        """Take the hooks of a module or object, and let it fill `registry`."""
+        if id(holder) in self._names:
+            return
+        guarded = _Guarded(holder)
         for attribute in dir(holder):
-            if not inspect.isroutine(getattr(holder, attribute, None)):
+            if not inspect.isroutine(function := getattr(holder, attribute, None)):
                 continue
             options = self._manager.parse_hookimpl_opts(holder, attribute)
             hook = (options and options.get("specname")) or attribute
@@ -43,47 +46,81 @@ class Hooks:
                 raise InputError(f"{attribute} lacks the decorator @rlplug.hookimpl.")
             if options is not None and hook not in NAMES:
                 raise InputError(f"there is no hook {hook}.{near_miss(hook, NAMES)}")
-        try:
-            self._manager.register(holder, name)
-        except pluggy.PluginValidationError:
-            self.remove(holder)
-            raise
-        return [i for i in self._manager.hook.rlplug_register.get_hookimpls() if i.plugin is holder]
+            if options is not None:
+                # A fault in registering makes the whole plugin broken.
+                skipped = hook != "rlplug_register"
+                setattr(
+                    guarded,
+                    attribute,
+                    _skipping(function, f"{hook} of {name}") if skipped else function,
+                )
+        others, self._names[id(holder)] = self._manager.get_plugins(), name
+        self._manager.register(guarded, name)
+        if registry is not None:
+            self._manager.subset_hook_caller("rlplug_register", others)(registry=registry)
 
     def remove(self, holder: object) -> None:
-        if self._manager.is_registered(holder):
-            self._manager.unregister(holder)
+        if name := self._names.pop(id(holder), None):
+            self._manager.unregister(name=name)
 
     def defer(self, place: str, plugin: Plugin) -> None:
         """Import a module of hooks only when one is first called, so that listing stays quick."""
         self._deferred.append((place, plugin))
 
-    def answers(self, hook: str, **arguments: Any) -> Iterator[Any]:
-        """Each answer that is not None, the latest plugin's first."""
+    def call(self, hook: str, **arguments: Any) -> Any:
         self.load_deferred()
-        for implementation in reversed(getattr(self._manager.hook, hook).get_hookimpls()):
-            if (key := (implementation.plugin_name, hook)) in self._failed:
-                continue
-            try:
-                answer = call(implementation, arguments)
-            except InputError:
-                raise
-            except (Exception, SystemExit) as error:
-                self._failed.add(key)
-                log.warning("%s of %s failed and is skipped: %s.", hook, key[0], describe(error))
-            else:
-                if answer is not None:
-                    yield answer
+        return getattr(self._manager.hook, hook)(**arguments)
 
     def load_deferred(self) -> None:
         while self._deferred:
             place, plugin = self._deferred.pop(0)
+            module = None
             try:
-                self.add(self._sources.load(place), place)
+                self.add(module := self._sources.load(place), place)
             except Exception as error:
+                self.remove(module)
                 plugin.error = describe(error)
                 log.warning("the hooks in %s are skipped: %s.", place, plugin.error)
 
 
-def call(implementation: pluggy.HookImpl, arguments: dict[str, Any]) -> Any:
-    return implementation.function(*(arguments[name] for name in implementation.argnames))
+class _Guarded:
+    """What pluggy holds in place of a plugin."""
+
+    def __init__(self, holder: object) -> None:
+        self._holder = holder  # Alive, so that its id stays its own.
+
+
+def _skipping(function: Callable[..., Any], label: str) -> Callable[..., Any]:
+    """`function`, which is reported and skipped once it has raised an error."""
+    failed = False
+
+    @contextmanager
+    def guard() -> Iterator[None]:
+        nonlocal failed
+        try:
+            yield
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            failed = True
+            log.warning("%s failed and is skipped: %s.", label, describe(error))
+
+    def plain(*arguments: Any) -> Any:
+        with guard():
+            return None if failed else function(*arguments)
+        return None
+
+    def wrapper(*arguments: Any) -> Generator[None, Any, Any]:
+        if not failed:
+            with guard():
+                next(around := function(*arguments))
+        result = yield
+        if not failed:
+            with guard():
+                try:
+                    around.send(result)
+                except StopIteration as end:
+                    return end.value
+        return result
+
+    return wraps(function)(wrapper if inspect.isgeneratorfunction(function) else plain)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, ValidationError
 
-from rlplug.errors import InputError, near_miss
+from rlplug.core.faults import faults_of
+from rlplug.errors import InputError
 from rlplug.text import parse_toml
 
 SCHEMA = 1
@@ -94,17 +95,5 @@ def validated(kind: type[T], table: dict[str, Any], where: str) -> T:
     except ValidationError as error:
         tables: list[type[Table]] = [Manifest, AgentEntry, EnvEntry, LoaderEntry]
         keys = [field.alias or key for t in tables for key, field in t.model_fields.items()]
-        faults = []
-        for fault in sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden"):
-            key = ".".join(map(str, fault["loc"]))
-            if fault["type"] == "extra_forbidden":
-                word = str(fault["loc"][-1])
-                reason = "is not a known key." + near_miss(word, set(keys) - {word})
-            elif fault["type"] == "missing":
-                reason = "is missing."
-            elif fault["type"] in ("model_type", "dict_type"):
-                reason = "must be a table."
-            else:
-                reason = f"is not valid: {fault['msg'].removeprefix('Value error, ')}."
-            faults.append(f"{where}: {key} {reason}")
+        faults = (f"{where}: {key} {reason}" for key, reason in faults_of(error, keys).items())
         raise InputError("\n".join(faults)) from None

@@ -8,9 +8,9 @@ from gymnasium import spaces
 from rlplug.core.capabilities import Critic, Optimum
 from rlplug.core.codec import UNCOUNTABLE, Codec
 from rlplug.core.spaces import is_bounded, leaves, show
-from rlplug.core.task import MAX_TABLE, Task
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.manifest import EnvEntry
+from rlplug.simulation.task import MAX_TABLE, Task
 
 CAPABILITIES: dict[str, type] = {"model": FiniteModel, "optimum": Optimum, "critic": Critic}
 _NEEDS = {

@@ -2,8 +2,8 @@
 
 import hashlib
 import importlib
-import sys
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import reduce
 from importlib.util import find_spec
 from itertools import islice
@@ -11,50 +11,59 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rlplug.errors import InputError, describe, near_miss
-from rlplug.registry.neighbours import imported_neighbours, make_importable
+from rlplug.errors import InputError, describe, near_miss, quoted
+from rlplug.registry.neighbours import imported_neighbours
+from rlplug.registry.user_files import UserFile
 from rlplug.text import read_bytes
 
-FILE_MODULE_PREFIX = "rlplug_file_"
 MAX_WATCHED_FILES, MAX_WATCHED_BYTES = 10_000, 2**28
 
 
+@dataclass
 class Sources:
-    """Reads what the user names. A reopened run has a subclass that reads its own copies."""
+    """Reads what the user names. For a reopened `run` it comes filled, and reads nothing more."""
 
-    def __init__(self) -> None:
-        self.code: dict[Path, bytes] = {}
-        """Python and registry files, by absolute path."""
-        self.data: dict[Path, bytes] = {}
-        self.modules: set[str] = set()
-        self.watched: dict[str, str] = {}
+    run: Path | None = None
+    code: dict[Path, bytes] = field(default_factory=dict)
+    """Python and registry files, by absolute path."""
+    data: dict[Path, bytes] = field(default_factory=dict)
+    origins: dict[Path, Path] = field(default_factory=dict)
+    """The file that stands for a path, where that is another."""
+    mirror: Path | None = None
+    """A tree with the files of `code`, from which they import each other."""
+    modules: set[str] = field(default_factory=set)
+    watched: dict[str, str] = field(default_factory=dict)
 
-    def read_code(self, path: Path) -> tuple[bytes, Path]:
-        """The content that stands for `path`, and the file that it came from."""
+    def read_code(self, path: Path) -> bytes:
         if path not in self.code:
+            if self.run:
+                raise self.refusal(str(path), "--plugin", path)
             self.code[path] = read_bytes(path)
-        return self.code[path], path
+        return self.code[path]
 
     def data_file(self, path: Path) -> Path:
         """Where an environment should read the file that the user called `path`."""
         if path not in self.data:
+            if self.run:
+                raise InputError(f"{self.run} names {path}, of which it has no copy.")
             self.data[path] = read_bytes(path)
-        return path
+        return self.origins.get(path, path)
 
     def allow_module(self, name: str) -> None:
         """Note that the user, and not an installed plugin, asks for the module `name`."""
+        if self.run and name not in self.modules:
+            raise self.refusal(f"the module {name}", "--plugin", name)
         self.modules.add(name)
         with suppress(ImportError, ValueError):
             origin = Path(((spec := find_spec(name)) and spec.origin) or "")
             if "site-packages" not in origin.parts and origin.is_file():
                 self.watch(origin)
 
-    def search_folders(self, folder: Path) -> list[Path]:
-        """Where a file in `folder` finds the modules beside it."""
-        return [folder]
-
-    def neighbours(self, path: Path) -> list[Path]:
-        return imported_neighbours(path, lambda beside: self.read_code(beside)[0])
+    def refusal(self, what: str, *option: object) -> InputError:
+        return InputError(
+            f"{self.run} needs {what}, which you have not trained with. Nothing was executed.\n"
+            f"Read it and, if you trust it, add: {quoted(*option)}"
+        )
 
     def watch(self, path: Path) -> None:
         """Note a file or folder that the result depends on, and of which no copy is kept."""
@@ -66,7 +75,7 @@ class Sources:
         """The module in the file `place`, or by that name."""
         try:
             if place.endswith(".py"):
-                return self._load_file(Path(place).expanduser().absolute())
+                return self._user_file(Path(place).expanduser().absolute()).load()
             return importlib.import_module(place)
         except InputError:
             raise
@@ -106,20 +115,14 @@ class Sources:
             )
             raise InputError(f"{fault}\n{hint}") from None
 
-    def _load_file(self, path: Path) -> ModuleType:
-        content, origin = self.read_code(path)
-        neighbours = {beside: self.read_code(beside)[0] for beside in self.neighbours(path)}
-        make_importable(path.parent, self.search_folders(path.parent), neighbours)
-        digest = hashlib.sha256(b"\0".join([bytes(path), content, *neighbours.values()]))
-        if (name := FILE_MODULE_PREFIX + digest.hexdigest()[:12]) not in sys.modules:
-            module = sys.modules[name] = ModuleType(name)
-            module.__file__ = str(path if path.exists() else origin)
-            try:
-                exec(compile(content, origin, "exec", dont_inherit=True), vars(module))
-            except BaseException:
-                del sys.modules[name]
-                raise
-        return sys.modules[name]
+    def _user_file(self, path: Path) -> UserFile:
+        content = self.read_code(path)
+        if self.run:
+            beside = [o for o in self.code if o.suffix == ".py" and o.is_relative_to(path.parent)]
+        else:
+            beside = imported_neighbours(path, self.read_code)
+        neighbours = {other: self.code[other] for other in sorted(beside) if other != path}
+        return UserFile(path, self.origins.get(path, path), content, neighbours, self.mirror)
 
 
 def file_digest(path: Path) -> str:

@@ -1,45 +1,43 @@
 """Registers the Gymnasium ids when rlplug is imported, in whichever order imports happen."""
 
-import inspect
-from importlib.machinery import ModuleSpec
-from typing import Any
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from functools import partial
+from typing import Any, TypeVar, overload
 
-from rlplug.registry.discovery import discover, entry_points
+from rlplug import hookspecs
+from rlplug.registry.discovery import discover
+from rlplug.registry.gymnasium_ids import register_ids
+from rlplug.registry.hooks import Plugin
+from rlplug.registry.registry import Registry
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_unfinished: list[Plugin] = []
 
 
 def register_installed_ids() -> None:
-    """A plugin that is itself importing rlplug is still half empty.
+    plugins = discover(quiet=True).plugins
+    _unfinished[:] = [plugin for plugin in plugins if plugin.error or not plugin.provides]
 
-    Then try again once it is whole.
+
+@overload
+def hookimpl(function: F, **options: Any) -> F: ...
+@overload
+def hookimpl(function: None = None, **options: Any) -> Callable[[F], F]: ...
+def hookimpl(function: Any = None, **options: Any) -> Any:
+    """Marks the implementation of a hook. It takes the options of pluggy's marker.
+
+    A plugin whose own import brought in rlplug was still half empty when the ids were registered,
+    so its ids are registered here.
     """
-    registry = discover(quiet=True)
-    importing = _innermost_import()
-    unfinished = any(plugin.error or not plugin.provides for plugin in registry.plugins)
-    if importing and unfinished and entry_points():
-        importing.__class__ = _Watched
-
-
-class _Watched(ModuleSpec):
-    """The import system clears `_initializing` when a module's code has run.
-
-    It has no other signal.
-    """
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "_initializing" and not value:
-            object.__setattr__(self, "__class__", ModuleSpec)
-            register_installed_ids()
-
-
-def _innermost_import() -> ModuleSpec | None:
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        spec = frame.f_globals.get("__spec__")
-        if (
-            type(spec) is ModuleSpec
-            and getattr(spec, "_initializing", False)
-            and spec.name != "rlplug"
-        ):
-            return spec
-    return None
+    if function is None:
+        return partial(hookimpl, **options)
+    hookspecs.hookimpl(function, **options)
+    if _unfinished and function.__qualname__ == "rlplug_register":
+        # Every command reports a fault in the plugin.
+        with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
+            function(registry := Registry())
+            register_ids(registry)
+    return function

@@ -11,12 +11,12 @@ import gymnasium
 
 from rlplug.core.capabilities import DrawnOptions, Env, offered_by
 from rlplug.core.state import child_seed, seeded_globals
-from rlplug.core.task import Task
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError
 from rlplug.mdp.model import MAX_HORIZON
 from rlplug.registry.environments import EnvSource, bound_options, find_env
 from rlplug.registry.registry import Registry
+from rlplug.simulation.task import Task
 
 _OUTPUT = re.compile(r"(^|_)(out|output|log|save|result|cache|tmp|temp|work)s?(_|$|dir|file|path)")
 
@@ -80,7 +80,7 @@ def open_problem(
 
     def ask(env: Env, kind: type) -> Any:
         with seeded_globals(child_seed(seed, "capabilities")):
-            found = next(registry.hooks.answers("rlplug_capability", env=env, kind=kind), None)
+            found = registry.hooks.call("rlplug_capability", env=env, kind=kind)
             found = offered_by(env, kind) if found is None else found
         if found is not None and not isinstance(found, kind):
             raise InputError(

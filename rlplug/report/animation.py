@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.display import draw_offscreen
-from rlplug.core.single_env import Clock, SingleEnv
+from rlplug.core.result import Result
 from rlplug.core.spaces import stack, take
 from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError, RunError, describe
 from rlplug.runs.exporting import output_file
 from rlplug.runs.reopening import load
-from rlplug.runs.result import Result
 from rlplug.runs.run import Run
+from rlplug.simulation.display import draw_offscreen
+from rlplug.simulation.form import Clock
+from rlplug.simulation.single_env import SingleEnv
 
 DEFAULT_STEPS, MAX_STEPS, MAX_SIDE = 500, 5000, 900
 
@@ -51,7 +52,7 @@ def _episode(run: Run, seed: int, limit: int, rewards: list[float]) -> Iterator[
             f"{run.spec.env} does not render: its metadata['render_modes'] has neither rgb_array"
             " nor ansi."
         )
-    env = SingleEnv(run.task, seed, Clock("the episode"), run.task.build(mode))
+    env = SingleEnv(run.task.form, seed, Clock("the episode"), run.task.build(mode))
     act = run.policy(np.random.default_rng(seed + 1))
     try:
         env.reset()

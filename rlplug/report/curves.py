@@ -10,8 +10,8 @@ import numpy as np
 from rlplug.mdp.arrays import Floats
 from rlplug.report.figures import log_scale
 from rlplug.report.scores import METRIC_NAMES
-from rlplug.runs.result import PREDICTION_ERRORS
-from rlplug.runs.standing import comparable, metric_of
+from rlplug.scoring.keys import PREDICTION_ERRORS
+from rlplug.scoring.standing import comparable, metric_of
 
 Curve = Sequence[Mapping[str, Any]]
 GAP_FLOOR = 1e-4

@@ -3,46 +3,41 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rlplug.errors import describe, log
-from rlplug.experiments.comparison import Cell
 from rlplug.report.curves import Series, draw_curves
 from rlplug.report.figures import new_figure
 from rlplug.report.policies import draw_policy, picture_of
 from rlplug.report.scores import METRIC_NAMES, interval_text, iqm_text, score_text
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.folder import RunFolder
-from rlplug.runs.planning import own_version
-from rlplug.runs.standing import comparable
+from rlplug.runs.request import own_version
+from rlplug.runs.run import Run
+from rlplug.scoring.standing import comparable
 
 MAX_CURVES, MAX_POLICIES = 100, 12
 
 
 def write_page(
-    path: Path, result: Mapping[str, Any], cells: Sequence[Cell], experiment: str | None
+    path: Path, result: Mapping[str, Any], reopen: Callable[[str], Run], experiment: str | None
 ) -> None:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     sections = []
     for verdict in result["verdicts"]:
         env = verdict["env"]
-        rivals = [
-            (cell, row)
-            for cell, row in zip(cells, result["results"], strict=True)
-            if cell.env == env
-        ]
-        rows = [row for _, row in rivals]
+        rows = [row for row in result["results"] if row["env"] == env]
         chances = {
             (p["agent"], p["other"]): p["probability"]
             for p in result["comparisons"]
             if p["env"] == env
         }
-        policies = [_policy(cell, row) for cell, row in rivals[:MAX_POLICIES] if row["runs"]]
+        policies = [_policy(row, reopen) for row in rows[:MAX_POLICIES] if row["runs"]]
         optima = {run["optimum"] for row in rows for run in row["runs"]}
         optima = set() if None in optima else {f"{best:.6g}" for best in optima}
         pictures = {"curves": _curves(rows), "policies": list(filter(None, policies))}
@@ -79,16 +74,15 @@ def _curves(rows: list[dict[str, Any]]) -> str | None:
     return _image(lambda figure: draw_curves(figure, "", series), "the curves") if series else None
 
 
-def _policy(cell: Cell, row: dict[str, Any]) -> tuple[str, str | None] | None:
+def _policy(row: dict[str, Any], reopen: Callable[[str], Run]) -> tuple[str, str | None] | None:
     """That of the median seed."""
     order = np.argsort(comparable(row["runs"], row["metric"]), kind="stable")
-    seed = row["runs"][order[len(order) // 2]]["seed"]
-    run = next(job for job in cell.jobs if job.seed == seed).rebuilt()
+    run = reopen(row["runs"][order[len(order) // 2]]["run"])
     try:
         if picture_of(run) is None or (checkpoint := run.folder.read_checkpoint(run.spec)) is None:
             return None
         restore_agent(run, checkpoint)
-        title = f"{cell.agent}, seed {seed}"
+        title = f"{row['agent']}, seed {run.spec.seed}"
         return title, _image(lambda figure: draw_policy(figure, run, ""), f"the policy of {title}")
     finally:
         run.task.close()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from rlplug.core.result import Result
 from rlplug.core.values import as_list
 from rlplug.errors import InputError
 from rlplug.report.curves import Series, draw_curves, keys_to_draw
@@ -14,7 +15,6 @@ from rlplug.runs.exporting import output_file
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.probe import agree
 from rlplug.runs.reopening import load
-from rlplug.runs.result import Result
 from rlplug.runs.spec import Probe, Spec
 
 FORMATS = (".png", ".svg", ".pdf")

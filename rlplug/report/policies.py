@@ -10,8 +10,8 @@ from rlplug.core.state import seeded_globals
 from rlplug.errors import InputError, quoted
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
-from rlplug.runs.policy_table import ask_by_state, policy_table
 from rlplug.runs.run import Run
+from rlplug.scoring.policy_table import ask_by_state, policy_table
 
 DRAWS = 50
 """A policy that states no probabilities is asked this often in each state."""

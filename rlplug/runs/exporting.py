@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rlplug.core.result import Result
 from rlplug.core.state import seeded_globals
 from rlplug.errors import InputError
 from rlplug.runs.reopening import load
-from rlplug.runs.result import Result
 
 
 def export(run: str | Path, output: str | Path, **sources: Any) -> Result:

@@ -8,14 +8,15 @@ from time import perf_counter
 import numpy as np
 
 from rlplug.core.attributes import summaries, summary
-from rlplug.core.policies import uniform_policy
-from rlplug.core.single_env import Clock, SingleEnv
 from rlplug.core.spaces import stack, take
 from rlplug.core.state import seeded_globals
-from rlplug.core.task import Task
 from rlplug.errors import RunError
-from rlplug.registry.sources import FILE_MODULE_PREFIX
+from rlplug.registry.user_files import FILE_MODULE_PREFIX
 from rlplug.runs.spec import Probe
+from rlplug.simulation.form import Clock
+from rlplug.simulation.policies import uniform_policy
+from rlplug.simulation.single_env import SingleEnv
+from rlplug.simulation.task import Task
 
 STEPS, SECONDS = 64, 0.25
 """A slow environment takes fewer steps."""
@@ -50,7 +51,7 @@ def agree(one: Probe, other: Probe, within: float = OTHER_MACHINE) -> bool:
 
 def _trial(task: Task, steps: int, deadline: float) -> Probe:
     env, act = (
-        SingleEnv(task, 0, Clock("a probe"), task.env),
+        SingleEnv(task.form, 0, Clock("a probe"), task.env),
         uniform_policy(task, np.random.default_rng(0)),
     )
     rewards, observations, trial = [], [], Probe(rewards=[], observations=[], constants={})

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rlplug.archive import from_json, to_json
+from rlplug.core.result import Result
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, log
 from rlplug.registry.agents import find_agent
@@ -14,14 +15,13 @@ from rlplug.registry.registry import Registry
 from rlplug.registry.tasks import open_problem
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.folder import RunFolder
-from rlplug.runs.planning import check_episodes, fit
 from rlplug.runs.references import follow
-from rlplug.runs.result import Result, result_of
+from rlplug.runs.request import check_episodes, fit
+from rlplug.runs.result import result_of
 from rlplug.runs.run import Run, start_agent
-from rlplug.runs.scoring import Scorer
 from rlplug.runs.secret_options import with_secrets
 from rlplug.runs.spec import Spec, local_path
-from rlplug.runs.trust import StoredSources
+from rlplug.runs.trust import changed_files, vetted_sources
 from rlplug.secrecy import is_secret
 
 
@@ -67,10 +67,10 @@ def eval(
     loaded = load(run, **sources)
     if not loaded.folder.result_file.exists():
         log.warning("%s has not finished. `rlplug resume` goes on with it.", loaded.folder.path)
-    seed = None if seed is None else parse_count(seed, "seed")
+    seed = loaded.spec.seed if seed is None else parse_count(seed, "seed")
     try:
         changed = bool(loaded.env_changed or loaded.differences)
-        scores = Scorer(loaded).score(count or loaded.spec.episodes, seed=seed)
+        scores = loaded.scorer.score(count or loaded.spec.episodes, seed)
         return result_of(loaded, scores | {"env_changed": changed})
     finally:
         loaded.task.close()
@@ -89,15 +89,12 @@ def rebuild(
     """The run as it was set up, before any learning."""
     stored, spec = spec, spec.on_this_system()
     places = [str(place) for place in given if isinstance(place, str | Path)]
-    sources = StoredSources(folder, spec, places, trusted)
-    # All of it is vetted before any of it runs.
-    for name in spec.modules:
-        sources.allow_module(name)
-    for file in spec.files:
-        if file.kind == "code":
-            sources.read_code(local_path(file.path))
-    differences = sources.changed(spec.watched)
-    further = [p for p in given if not (isinstance(p, str | Path) and sources.stands_in(str(p)))]
+    sources, differences = (
+        vetted_sources(folder, spec, places, trusted),
+        changed_files(spec.watched),
+    )
+    own = {local_path(file.path).name for file in spec.files}
+    further = [p for p in given if not (isinstance(p, str | Path) and Path(p).name in own)]
     tables = [p for p in further if str(p).endswith(".toml")]
     plugins = [p for p in further if p not in tables]
     registry = discover([*spec.plugins, *plugins], [*spec.registries, *tables], sources)
@@ -129,7 +126,7 @@ def rebuild(
         kind.Config.upgraded(with_secrets(spec.agent, spec.settings), spec.format), source.name
     )
     made = start_agent(kind, spec.agent, task, config, spec.seed, new)
-    return Run(stored, folder, registry, problem.task, made, differences=differences)
+    return Run(spec.agent, problem.task, made, stored, folder, registry, differences=differences)
 
 
 def _callers_first(

@@ -1,4 +1,4 @@
-"""What the commands return."""
+"""A run's result, and the fingerprint of what it learned."""
 
 import hashlib
 import json
@@ -8,50 +8,9 @@ import numpy as np
 
 from rlplug.archive import to_json
 from rlplug.core.agent import Agent
+from rlplug.core.result import Result
 from rlplug.core.state import capture
 from rlplug.runs.run import Run
-
-PREDICTION_ERRORS = ("value_rmse", "return_rmse")
-"""What a predictor is judged by, the better measure first."""
-SCORES = (
-    "return",
-    "return_se",
-    "value",
-    "value_se",
-    "optimum",
-    "gap",
-    "gap_se",
-    "shortfall",
-    "unfinished",
-    "contradicted",
-    *PREDICTION_ERRORS,
-    "estimate",
-    "length",
-    "truncated",
-)
-_WHAT_RAN = ("agent", "env", "seed", "gamma", "run", "steps", "planned_steps", "train_seconds")
-_HOW_SCORED = ("exact", "at_horizon", "episodes", "horizon", "horizon_is_cap")
-KEYS = (
-    *_WHAT_RAN,
-    *SCORES,
-    *_HOW_SCORED,
-    "engine",
-    "fingerprint",
-    "resumed_exactly",
-    "env_changed",
-    "baselines",
-)
-"""The keys of a run's result. Any others come from the metrics hook."""
-
-
-class Result(dict[str, Any]):
-    """What `--json` prints. Keys are attributes too: `result.gap`, and `result["return"]`."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(name) from None
 
 
 def result_of(run: Run, scores: dict[str, Any]) -> Result:

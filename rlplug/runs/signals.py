@@ -1,6 +1,7 @@
 """Turns Ctrl-C and SIGTERM into a request to stop at the next safe moment."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,14 @@ from types import FrameType
 
 PATIENCE = 1.5
 """Seconds to wait for a safe moment. A slow environment may not reach one for minutes."""
+
+
+def signal_main_thread(number: int) -> None:
+    """A signal to any other thread would not wake the main one from a sleep or a read."""
+    if sys.platform == "win32":
+        signal.raise_signal(number)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
 
 
 @contextmanager
@@ -21,7 +30,7 @@ def stop_requests(request: Callable[[int, bool], None]) -> Iterator[None]:
 
     def handle(number: int, _: FrameType | None) -> None:
         if not reminders:
-            reminder = threading.Timer(PATIENCE + 0.01, signal.raise_signal, [number])
+            reminder = threading.Timer(PATIENCE + 0.01, signal_main_thread, [number])
             reminders.append((perf_counter(), reminder))
             reminder.start()
         request(number, perf_counter() - reminders[0][0] >= PATIENCE)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from rlplug.core.faults import faults_of
 from rlplug.errors import InputError, describe
 from rlplug.mdp.model import MAX_HORIZON
 from rlplug.text import read_bytes
@@ -136,9 +137,8 @@ def read_record(kind: type[R], path: Path) -> R:
     try:
         return kind.model_validate(content)
     except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
-        raise InputError(f"{path} is damaged ({key}: {fault['msg']}).") from None
+        key, reason = next(iter(faults_of(error).items()))
+        raise InputError(f"{path} is damaged: {key} {reason}") from None
 
 
 def sealed(content: dict[str, Any]) -> str:

@@ -5,15 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rlplug.core.result import Result
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, RunError, log
 from rlplug.registry.sources import split_target
 from rlplug.runs.folder import RunFolder
-from rlplug.runs.planning import DEFAULT_SAVE_SECONDS, Request, plan
 from rlplug.runs.reopening import rebuild
-from rlplug.runs.result import Result
+from rlplug.runs.request import DEFAULT_SAVE_SECONDS, Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.trainer import Trainer
+from rlplug.runs.supervisor import Supervisor
 from rlplug.runs.trust import remember
 
 
@@ -69,7 +69,7 @@ def start(run: Run) -> Result:
             run.folder.path.rmdir()
         raise RunError(f"cannot write to {run.folder.path}: {error.strerror}.") from None
     remember(sources)
-    return Trainer(run).train()
+    return Supervisor(run).train()
 
 
 def resume(
@@ -113,7 +113,7 @@ def go_on(run: Run, total: int | None = None) -> Result:
     if finished and checkpoint and (total or planned) <= max(planned, checkpoint["steps"]):
         return Result(finished)
     last_row = folder.read_curve()[-1:] if finished else []
-    trainer = Trainer(
+    trainer = Supervisor(
         run,
         checkpoint and checkpoint | ({"evaluated": checkpoint["steps"]} if finished else {}),
         total,

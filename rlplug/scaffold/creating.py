@@ -10,9 +10,9 @@ from pathlib import Path
 
 import gymnasium
 
+from rlplug.core.result import Result
 from rlplug.errors import InputError
 from rlplug.registry.discovery import discover
-from rlplug.runs.result import Result
 
 
 def new(kind: str, name: str, *, file: bool = False, directory: str | Path = ".") -> Result:

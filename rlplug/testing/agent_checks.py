@@ -17,7 +17,7 @@ from rlplug.registry.agents import find_agent
 from rlplug.registry.registry import Registry
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.folder import RunFolder
-from rlplug.runs.planning import Request, plan
+from rlplug.runs.request import Request, plan
 from rlplug.runs.result import fingerprint
 from rlplug.runs.run import Run
 from rlplug.runs.training import start

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from rlplug.core.batch import Batch, LoopBatch
 from rlplug.core.capabilities import Critic, Dynamics, Optimum
 from rlplug.core.codec import Codec
-from rlplug.core.policies import uniform_policy
-from rlplug.core.single_env import Clock
 from rlplug.core.spaces import show, stack
-from rlplug.core.task import Task
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
-from rlplug.runs.optimum import right_answer
-from rlplug.runs.sampling import mean_and_error, sample
+from rlplug.scoring.optimum import right_answer
+from rlplug.scoring.sampling import mean_and_error, sample
+from rlplug.simulation.batch import Batch
+from rlplug.simulation.form import Clock
+from rlplug.simulation.loop_batch import LoopBatch
+from rlplug.simulation.policies import uniform_policy
+from rlplug.simulation.task import Task
 from rlplug.testing.rollouts import Rollout
 from rlplug.testing.verdicts import Failed, Skipped
 
@@ -217,7 +218,7 @@ def _batch(task: Task, size: int, seed: int) -> Batch:
     return (
         task.make_batch(size, seed)
         if task.get(Dynamics)
-        else LoopBatch(task, min(size, 50), seed, Clock("the check"))
+        else LoopBatch(task.form, min(size, 50), seed, Clock("the check"))
     )
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import gymnasium
 
 from rlplug.core.agent import Agent
+from rlplug.core.result import Result
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, near_miss
 from rlplug.registry.discovery import discover
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import is_file_target, split_target
-from rlplug.runs.result import Result
 from rlplug.testing.agent_checks import check_agent
 from rlplug.testing.env_checks import check_env
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import env_checker
 
-from rlplug.core.display import draw_offscreen
 from rlplug.core.spaces import each, show
 from rlplug.errors import InputError
 from rlplug.registry.environments import find_env
 from rlplug.registry.matching import CAPABILITIES, Traits
 from rlplug.registry.registry import Registry
 from rlplug.registry.tasks import Problem, open_problem
+from rlplug.simulation.display import draw_offscreen
 from rlplug.testing import capability_checks, form_checks
 from rlplug.testing.rollouts import Rollout, roll_out
 from rlplug.testing.verdicts import Failed, Skipped, verdict

@@ -10,15 +10,17 @@ import numpy as np
 from scipy import stats
 
 from rlplug.archive import from_json, to_json
-from rlplug.core.batch import Batch, LoopBatch
 from rlplug.core.capabilities import Dynamics, SavedAttributes
 from rlplug.core.codec import Codec
-from rlplug.core.single_env import Clock, SingleEnv
 from rlplug.core.spaces import each, stack
 from rlplug.core.state import seeded_globals
-from rlplug.core.task import Task
 from rlplug.mdp.arrays import Floats
 from rlplug.registry.tasks import Problem
+from rlplug.simulation.batch import Batch
+from rlplug.simulation.form import Clock
+from rlplug.simulation.loop_batch import LoopBatch
+from rlplug.simulation.single_env import SingleEnv
+from rlplug.simulation.task import Task
 from rlplug.testing.rollouts import repr_differs
 from rlplug.testing.verdicts import Failed, Skipped
 
@@ -37,7 +39,7 @@ def vector(problem: Problem, seed: int) -> None:
     space = copy.deepcopy(task.action_space)
     space.seed(seed)
     actions = [stack([space.sample()] * COPIES) for _ in range(min(STEPS, task.horizon))]
-    expected = _trace(*_stepper(LoopBatch(task, COPIES, seed, Clock("the check"))), actions)
+    expected = _trace(*_stepper(LoopBatch(task.form, COPIES, seed, Clock("the check"))), actions)
     if task.get(Dynamics):
         _compare(
             "its Dynamics", expected, _trace(*_stepper(task.make_batch(COPIES, seed + 1)), actions)

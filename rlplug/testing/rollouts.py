@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from rlplug.core.codec import Codec
-from rlplug.core.masks import stated_mask
 from rlplug.core.state import seeded_globals
-from rlplug.core.task import Task
 from rlplug.errors import describe
+from rlplug.simulation.masks import stated_mask
+from rlplug.simulation.task import Task
 
 STEPS, SECONDS = 20_000, 8.0
 """A rollout ends at whichever comes first."""

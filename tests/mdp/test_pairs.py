@@ -7,7 +7,7 @@ import pytest
 import rlplug
 from rlplug import FiniteModel
 from rlplug.archive import load_tree, save_tree
-from rlplug.core.masks import ModelMasks
+from rlplug.simulation.masks import ModelMasks
 
 RAGGED = [
     {1: [(0.5, 1, 1, False), (0.5, 2, 2, False)], 2: [(1, 0, 3, False)]},

@@ -81,8 +81,9 @@ def test_a_run_from_windows_opens_with_its_input_files(home, problem, trusted):
 
 
 def test_a_job_for_a_cluster_holds_no_path_of_this_system():
-    from rlplug.experiments.jobs import Series, pack
-    from rlplug.runs.planning import Request
+    from rlplug.experiments.jobs import Series
+    from rlplug.registry.user_files import pack
+    from rlplug.runs.request import Request
 
     job = Series(Request("sarsa", EXAMPLES / "machine.csv")).job(Path("out"), "it", 0)
     assert b"pathlib" not in pack(job.brief)

@@ -4,12 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rlplug.runs.result import PREDICTION_ERRORS
-
-Scores = Mapping[str, Any]
+from rlplug.scoring.keys import PREDICTION_ERRORS
 
 
-def metric_of(runs: Sequence[Scores]) -> str:
+def metric_of(runs: Sequence[Mapping[str, Any]]) -> str:
     """The best measure that the runs have. Gap, shortfall and value give the same order."""
     for key in PREDICTION_ERRORS:
         if runs and all(run[key] is not None for run in runs):
@@ -19,7 +17,7 @@ def metric_of(runs: Sequence[Scores]) -> str:
     return "gap" if all(run["optimum"] for run in runs) else "shortfall"
 
 
-def comparable(runs: Sequence[Scores], metric: str) -> list[float]:
+def comparable(runs: Sequence[Mapping[str, Any]], metric: str) -> list[float]:
     """Each run's `metric`, or an infinity for one whose episodes do not end.
 
     The cut returns of such runs count only where all runs have them, and there is no optimum.
@@ -34,7 +32,7 @@ def comparable(runs: Sequence[Scores], metric: str) -> list[float]:
     ]
 
 
-def all_cut(runs: Sequence[Scores]) -> bool:
+def all_cut(runs: Sequence[Mapping[str, Any]]) -> bool:
     return all(run["unfinished"] and run["value"] is not None for run in runs)
 
 

@@ -7,6 +7,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
+from rlplug.core.result import Result
 from rlplug.core.values import as_list
 from rlplug.errors import InputError, RunError, near_miss
 from rlplug.experiments.command_line import command_line
@@ -19,7 +20,7 @@ from rlplug.registry.environments import find_env
 from rlplug.registry.sources import anchored
 from rlplug.report.page import write_page
 from rlplug.runs.folder import slug
-from rlplug.runs.result import PREDICTION_ERRORS, Result
+from rlplug.scoring.keys import PREDICTION_ERRORS
 from rlplug.secrecy import scrubbed
 from rlplug.text import read_text, write_csv
 
@@ -107,6 +108,7 @@ def compare(
             command=command_line(["compare", *agents], flags),
             out=str(folder),
         )
+        by_folder = {str(job.folder): job for job in outcomes}
         result["report"] = str(folder / "report.html")
         try:
             make_room(folder, runner.folders)
@@ -116,7 +118,10 @@ def compare(
             write_csv(folder / "summary.csv", _summary_rows(result))
             write_csv(folder / "runs.csv", _run_rows(result))
             write_page(
-                folder / "report.html", result, cells, scrubbed(read_text(file)) if file else None
+                folder / "report.html",
+                result,
+                lambda run: by_folder[run].rebuilt(),
+                scrubbed(read_text(file)) if file else None,
             )
         except OSError as error:
             raise RunError(

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from rlplug.core.capabilities import Env
+from rlplug.core.codec import Codec
 from rlplug.mdp.arrays import Bools, Ints
 from rlplug.mdp.model import FiniteModel
-
-if TYPE_CHECKING:
-    from rlplug.core.task import Task
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,21 @@ def stated_mask(env: Env, info: dict[str, Any]) -> Any:
     return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
 
 
-def read_mask(task: "Task", env: Env, observation: Any, info: dict[str, Any]) -> Bools:
-    """A truth value for each action, in the codec's order. A model's mask overrules the env's."""
-    if (table := task.raw.mask_table) is not None:
-        codec, masks = table
-        return masks[codec.encode(observation)]
-    stated, space, count = stated_mask(env, info), task.raw.action_space, task.n_actions
+@dataclass(frozen=True)
+class MaskReader:
+    space: spaces.Space[Any]
+    count: int
+    table: tuple[Codec, ModelMasks] | None
+
+    def read(self, env: Env, observation: Any, info: dict[str, Any]) -> Bools:
+        """A truth value for each action, in the codec's order. A model overrules the env."""
+        if self.table is not None:
+            codec, masks = self.table
+            return masks[codec.encode(observation)]
+        return flat_mask(stated_mask(env, info), self.space, self.count)
+
+
+def flat_mask(stated: Any, space: spaces.Space[Any], count: int) -> Bools:
     if stated is None:
         return np.ones(count, bool)
     mask = np.hstack(stated).astype(bool) if isinstance(stated, tuple) else np.array(stated, bool)

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.batch import Batch
 from rlplug.core.spaces import take
-from rlplug.core.task import Task
 from rlplug.errors import RunError
 from rlplug.mdp.arrays import Bools, Floats, Ints
-from rlplug.runs.prediction_error import PredictionError
-from rlplug.runs.run import Act
+from rlplug.scoring.player import Act
+from rlplug.scoring.prediction_error import PredictionError
+from rlplug.simulation.batch import Batch
+from rlplug.simulation.task import Task
 
 NEGLIGIBLE = 1e-4
 """A discount weight below which the rest of an episode is left out of its value."""

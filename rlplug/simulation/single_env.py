@@ -1,15 +1,13 @@
 """One copy of a task's environment: seeded, limited in time, checked, in the agent's terms."""
 
 from collections.abc import Container
-from dataclasses import dataclass
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 
 from rlplug.core.attributes import changed, summaries
-from rlplug.core.capabilities import Env, SavedAttributes
-from rlplug.core.masks import read_mask
+from rlplug.core.capabilities import Env
 from rlplug.core.spaces import checker, show
 from rlplug.core.state import (
     State,
@@ -21,22 +19,9 @@ from rlplug.core.state import (
 )
 from rlplug.errors import RunError, describe, log, near_miss
 from rlplug.mdp.arrays import Bools
-
-if TYPE_CHECKING:
-    from rlplug.core.task import Task
+from rlplug.simulation.form import Clock, Form
 
 LOST_STATE = "%s changes %s as it runs, which `saved` does not name, so the resume may be inexact."
-
-
-@dataclass
-class Clock:
-    """Counts the steps of all copies that serve one purpose, so that a fault can name its step."""
-
-    purpose: str
-    steps: int = 0
-
-    def fault(self, env: str, event: str) -> RunError:
-        return RunError(f"at step {self.steps:,} of {self.purpose}, {env} {event}.")
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):
@@ -45,10 +30,10 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     Masks follow `action_masks`.
     """
 
-    def __init__(self, task: "Task", seed: int, clock: Clock, env: Env | None = None) -> None:
-        self.env = task.build(None) if env is None else env
-        self.observation_space = task.observation_space
-        self.action_space = task.action_space
+    def __init__(self, form: Form, seed: int, clock: Clock, env: Env | None = None) -> None:
+        self.env = form.build(None) if env is None else env
+        self.observation_space = form.observation_space
+        self.action_space = form.action_space
         self.observation: Any = None
         self.running = False
         self.gave_up = False
@@ -56,15 +41,15 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         self.elapsed = 0
         self.exact = True
         """False once a resumed run could not go on from the very state that it had."""
-        self._task, self._clock, self._horizon = task, clock, task.horizon
+        self._form, self._clock, self._horizon = form, clock, form.horizon
         self._seed: int | None = seed
         self._restored_at = -1
         self._raw: Any = None
         self._info: dict[str, Any] = {}
         self._mask: Bools | None = None
-        codec = task.observation_codec
-        self._observe = codec.encode if codec else checker(task.observation_space)
-        self._decode = task.action_codec.decode if task.action_codec else None
+        codec = form.observation_codec
+        self._observe = codec.encode if codec else checker(form.observation_space)
+        self._decode = form.action_codec.decode if form.action_codec else None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -119,9 +104,9 @@ class SingleEnv(gymnasium.Env[Any, Any]):
 
     def action_masks(self) -> Bools | None:
         """Which actions are legal now, or None if the task has no masks."""
-        if self._mask is None and self._task.masked:
+        if self._mask is None and self._form.masks:
             try:
-                self._mask = read_mask(self._task, self.env, self._raw, self._info)
+                self._mask = self._form.masks.read(self.env, self._raw, self._info)
             except ValueError as error:
                 raise self._fault(f"gave a mask that does not fit: {error}") from None
         return self._mask
@@ -133,7 +118,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         self.env.close()
 
     def state(self) -> State:
-        inner, saved = self.env.unwrapped, self._task.get(SavedAttributes)
+        inner, saved = self.env.unwrapped, self._form.saved
         state = {"seed": self._seed, "generator": capture(inner.np_random), "attributes": None}
         if saved and self._seed is None:
             if missing := [name for name in saved.names if not hasattr(inner, name)]:
@@ -141,7 +126,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
                 log.warning(
                     "`saved` names %s, which %s lacks, so a resume is inexact.%s",
                     missing[0],
-                    self._task.name,
+                    self._form.name,
                     hint,
                 )
                 return state
@@ -169,7 +154,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             self._restored_at = self._clock.steps
             if lost := changed(state.get("unsaved", {}), self._unsaved(state["attributes"])):
                 self.exact = False
-                log.warning(LOST_STATE, self._task.name, ", ".join(lost))
+                log.warning(LOST_STATE, self._form.name, ", ".join(lost))
 
     def _unsaved(self, saved: Container[str]) -> dict[str, float]:
         inner = self.env.unwrapped
@@ -179,8 +164,8 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         return summaries({n: value for n, value in vars(inner).items() if n not in saved}, True)
 
     def _fault(self, event: str) -> RunError:
-        return self._clock.fault(self._task.name, event)
+        return self._clock.fault(self._form.name, event)
 
     def _bad_observation(self, error: Exception) -> RunError:
-        space = show(self._task.raw.observation_space)
+        space = show(self._form.raw_observation_space)
         return self._fault(f"returned the observation {show(self._raw)} for {space}: {error}")

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from rlplug.core.envs import DynamicsEnv
 from rlplug.core.spaces import each, take
+from rlplug.simulation.envs import DynamicsEnv
 
 
 class DynamicsVectorEnv(VectorEnv[Any, Any, Any]):

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from rlplug.mdp.arrays import Floats
-from rlplug.runs.sampling import NEGLIGIBLE, mean_and_error
+from rlplug.scoring.sampling import NEGLIGIBLE, mean_and_error
 
 DOUBT, PROOF = 2.5, 5.5
 """Standard errors at which more episodes are played, and at which a claim is false."""

@@ -8,15 +8,18 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from gymnasium import spaces
 
-from rlplug.core.batch import Batch, DynamicsBatch, LoopBatch
-from rlplug.core.capabilities import Dynamics, Env, offered_by
+from rlplug.core.capabilities import Dynamics, Env, SavedAttributes, offered_by
 from rlplug.core.codec import Codec
-from rlplug.core.masks import ModelMasks, stated_mask
-from rlplug.core.single_env import Clock, SingleEnv
-from rlplug.core.state import child_seed
-from rlplug.core.training_envs import TrainingEnvs
+from rlplug.core.state import Fixture, child_seed
 from rlplug.errors import InputError, describe
 from rlplug.mdp.model import FiniteModel, check_discount
+from rlplug.simulation.batch import Batch
+from rlplug.simulation.dynamics_batch import DynamicsBatch
+from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.loop_batch import LoopBatch
+from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
+from rlplug.simulation.single_env import SingleEnv
+from rlplug.simulation.training_envs import TrainingEnvs
 
 T = TypeVar("T")
 
@@ -26,7 +29,7 @@ MAX_TABLE = 100_000_000
 """The most pairs of observation and action that a table may hold."""
 
 
-class Task:
+class Task(Fixture):
     """Spaces, discount, time limit and masks; fresh seeded environments; capabilities.
 
     `build(render_mode)` makes the environment without a time limit: the task applies its own.
@@ -74,22 +77,38 @@ class Task:
         found: T | None = self._capabilities[kind]
         return found
 
+    @property
+    def form(self) -> Form:
+        raw = self.raw
+        return Form(
+            self.name,
+            self.build,
+            raw.observation_space,
+            self.observation_space,
+            self.action_space,
+            self.observation_codec,
+            self.action_codec,
+            self.horizon,
+            MaskReader(raw.action_space, raw.n_actions, raw.mask_table) if raw.masked else None,
+            self.get(SavedAttributes),
+        )
+
     def make_env(self, seed: int | None = None) -> SingleEnv:
         """A fresh environment.
 
         Without a seed it is for training, and checkpoints hold its state.
         """
         if seed is None:
-            return self.training.add(lambda seed, clock: SingleEnv(self, seed, clock))
-        return SingleEnv(self, seed, Clock("evaluation"))
+            return self.training.add(lambda seed, clock: SingleEnv(self.form, seed, clock))
+        return SingleEnv(self.form, seed, Clock("evaluation"))
 
     def make_batch(self, size: int, seed: int | None = None) -> Batch:
         """`size` fresh environments that step together; otherwise as `make_env`."""
 
         def make(seed: int, clock: Clock) -> Batch:
             if dynamics := self.get(Dynamics):
-                return DynamicsBatch(self, dynamics, size, seed, clock)
-            return LoopBatch(self, size, seed, clock)
+                return DynamicsBatch(self.form, dynamics, size, seed, clock)
+            return LoopBatch(self.form, size, seed, clock)
 
         return self.training.add(make) if seed is None else make(seed, Clock("evaluation"))
 

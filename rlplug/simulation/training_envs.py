@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from rlplug.core.batch import Batch
-from rlplug.core.single_env import Clock, SingleEnv
 from rlplug.core.state import State, child_seed
+from rlplug.simulation.batch import Batch
+from rlplug.simulation.form import Clock
+from rlplug.simulation.single_env import SingleEnv
 
 E = TypeVar("E", bound=SingleEnv | Batch)
 

@@ -1,4 +1,4 @@
-"""Turns what SB3 chooses into legal actions of any space."""
+"""Turns what a network chooses into legal actions of any space."""
 
 import math
 from typing import Any
@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-import rlplug
-from rlplug_deep.inputs import Place, Space, categories, parts_of
+from rlplug.core.codec import Codec
+from rlplug.core.spaces import is_bounded
+from rlplug.core.state import Fixture
+from rlplug.errors import InputError
+from rlplug.mdp.arrays import Array
+from rlplug.mdp.model import FiniteModel
+from rlplug.simulation.inputs import Place, Space, categories, parts_of
+from rlplug.simulation.task import Task
 
 MAX_OUTPUTS = 100_000
 JOINT_ACTIONS = 32
@@ -16,25 +22,21 @@ MAX_CATEGORIES = 64
 """An integer Box with a wider range is treated as a number, and rounded."""
 
 
-class Outputs:
-    """SB3 sees Discrete or MultiDiscrete from 0, or a flat Box from −1 to 1."""
+class Outputs(Fixture):
+    """The network sees Discrete or MultiDiscrete from 0, or a flat Box from −1 to 1."""
 
-    def __init__(self, task: rlplug.Task, continuous: bool, multi_discrete: bool) -> None:
+    def __init__(self, task: Task, continuous: bool, multi_discrete: bool) -> None:
         self.original = task.action_space
         self.parts = list(parts_of(self.original))
         kinds = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
         if not all(isinstance(part, kinds) for _, part in self.parts):
-            raise rlplug.InputError(
+            raise InputError(
                 f"a network needs actions of a fixed number of numbers, not {self.original}."
             )
-        if any(
-            isinstance(part, spaces.Box) and not rlplug.is_bounded(part) for _, part in self.parts
-        ):
-            raise rlplug.InputError(f"a network needs bounded actions, not {self.original}.")
-        self.codec = rlplug.Codec.of(self.original)
-        listed = (
-            isinstance(self.original, spaces.Discrete) or task.get(rlplug.FiniteModel) is not None
-        )
+        if any(isinstance(part, spaces.Box) and not is_bounded(part) for _, part in self.parts):
+            raise InputError(f"a network needs bounded actions, not {self.original}.")
+        self.codec = Codec.of(self.original)
+        listed = isinstance(self.original, spaces.Discrete) or task.get(FiniteModel) is not None
         wide = any(
             isinstance(p, spaces.Box) and (p.high * 1.0 - p.low >= MAX_CATEGORIES).any()
             for _, p in self.parts
@@ -52,7 +54,7 @@ class Outputs:
                 np.concatenate([categories(part)[1] for _, part in self.parts])
             )
         if (width := spaces.flatdim(self.space)) > MAX_OUTPUTS:
-            raise rlplug.InputError(
+            raise InputError(
                 f"a network would have {width:,} outputs, and the limit is {MAX_OUTPUTS:,}."
             )
 
@@ -61,7 +63,7 @@ class Outputs:
         """Whether the task's actions are the network's, stretched to other bounds."""
         return _is_real(self.original) and self.original.shape == self.space.shape
 
-    def __call__(self, chosen: rlplug.Array) -> Any:
+    def __call__(self, chosen: Array) -> Any:
         if isinstance(self.space, spaces.Discrete):
             assert self.codec is not None
             return self.codec.decode_batch(chosen.reshape(-1))
@@ -88,7 +90,7 @@ class Outputs:
             f"The network gives {self.space}, where the environment takes {self.original}.\n{how}"
         )
 
-    def _legal(self, columns: rlplug.Array, part: Any) -> rlplug.Array:
+    def _legal(self, columns: Array, part: Any) -> Array:
         if isinstance(self.space, spaces.MultiDiscrete):
             return np.asarray(columns + categories(part)[0])
         share = (columns.astype(np.float64) + 1) / 2

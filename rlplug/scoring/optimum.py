@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rlplug.core.capabilities import Optimum
-from rlplug.core.task import Task
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
+from rlplug.simulation.task import Task
 
 if TYPE_CHECKING:
     from rlplug.mdp.planning import Solution

@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 
 from rlplug.core.budget import Budget
+from rlplug.core.result import Result
 from rlplug.core.state import child_seed, seeded_globals
-from rlplug.core.task import Task
 from rlplug.core.values import as_list
 from rlplug.errors import InputError, RunError, describe, near_miss
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import open_problem
 from rlplug.report.figures import new_figure
 from rlplug.runs.folder import RunFolder, new_folder
-from rlplug.runs.planning import Request, plan
-from rlplug.runs.result import Result
+from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.scoring import Scorer
+from rlplug.simulation.task import Task
 
 
 class Study:
@@ -97,13 +96,13 @@ class Study:
         budget = Budget(run.spec.steps, attend=attend if watch else None)
         with seeded_globals(child_seed(run.spec.seed, "learning")):
             attend()
-            run.agent.learn(budget)
+            run.learn(budget)
         run.steps, run.seconds = budget.spent, budget.seconds
         return run
 
     def score(self, run: Run, episodes: int | None = None) -> Result:
         """The scores that `train` would report: return, value, gap and the rest."""
-        return Result(Scorer(run).score(episodes or run.spec.episodes))
+        return Result(run.scorer.score(episodes or run.spec.episodes, run.spec.seed))
 
 
 def study(

@@ -14,7 +14,6 @@ from rlplug.archive import to_json
 from rlplug.core.agent import Agent
 from rlplug.core.codec import Codec
 from rlplug.core.config import Config
-from rlplug.core.task import DEFAULT_GAMMA, Task
 from rlplug.core.values import parse_count, parse_value
 from rlplug.errors import InputError
 from rlplug.mdp.model import FiniteModel
@@ -30,6 +29,7 @@ from rlplug.runs.run import Run, start_agent
 from rlplug.runs.secret_options import without_secrets
 from rlplug.runs.spec import MAX_EPISODES, Spec
 from rlplug.runs.trust import describe_files
+from rlplug.simulation.task import DEFAULT_GAMMA, Task
 from rlplug.text import parse_toml, read_text
 
 DEFAULT_EPISODES = 100
@@ -122,7 +122,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
         watched=registry.sources.watched,
         versions=_versions(),
     )
-    return Run(spec, folder, registry, problem.task, agent)
+    return Run(spec.agent, problem.task, agent, spec, folder, registry)
 
 
 def fit(source: AgentSource, problem: Problem, bins: int | None) -> Task:

@@ -1,6 +1,5 @@
-"""Turns any observation into a form that SB3 handles rightly."""
+"""Turns any observation into the input of a network."""
 
-import logging
 import math
 from collections.abc import Iterator
 from functools import reduce
@@ -10,11 +9,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-import rlplug
+from rlplug.core.state import Fixture
+from rlplug.errors import InputError, log
+from rlplug.mdp.arrays import Array, Bools, Ints
 
 MAX_INPUTS = 1_000_000
 MIN_IMAGE_SIDE = 36
-"""The least that SB3's convolutional network takes. A smaller picture is flattened."""
+"""The least that the usual convolutional network takes. A smaller picture is flattened."""
 
 Place = tuple[Any, ...]
 Space = spaces.Space[Any]
@@ -30,7 +31,7 @@ def parts_of(space: Space, place: Place = ()) -> Iterator[tuple[Place, Any]]:
         yield place, space
 
 
-def categories(space: Any) -> tuple[rlplug.Ints, rlplug.Ints]:
+def categories(space: Any) -> tuple[Ints, Ints]:
     """The first value, and the number of values, of each component of a finite space."""
     if isinstance(space, spaces.Box):
         low = space.low.astype(np.int64).ravel()
@@ -41,7 +42,7 @@ def categories(space: Any) -> tuple[rlplug.Ints, rlplug.Ints]:
     return np.ravel(space.start).astype(np.int64), np.ravel(counts).astype(np.int64)
 
 
-class Inputs:
+class Inputs(Fixture):
     """Categories count from 0, numbers lie in one flat vector, and images have channels first.
 
     With `squares`, the vector ends with the square of each of its numbers.
@@ -59,7 +60,7 @@ class Inputs:
         )
         width = sum(spaces.flatdim(part) for _, part in self.flat)
         if width > MAX_INPUTS:
-            raise rlplug.InputError(
+            raise InputError(
                 f"a network would have {width:,} inputs for {space}, and the limit is"
                 f" {MAX_INPUTS:,}."
             )
@@ -69,13 +70,11 @@ class Inputs:
         }
         if self.categorical:
             counts = np.concatenate([categories(part)[1] for _, part in self.flat])
-            # Also for one category: with Discrete, SB3 fails to store a truncated step.
             by_key["vector"] = spaces.MultiDiscrete(counts)
         elif self.flat:
             by_key["vector"] = spaces.Box(-np.inf, np.inf, (width * (1 + squares),), np.float32)
         self.space: Any = spaces.Dict(by_key) if len(by_key) > 1 else next(iter(by_key.values()))
         self.has_numbers = bool(self.flat) and not self.categorical
-        self.policy_kind = "MultiInput" if len(by_key) > 1 else "Cnn" if self.images else "Mlp"
 
     def __call__(self, batch: Any) -> Any:
         adapted = {
@@ -94,14 +93,14 @@ class Inputs:
 
     @property
     def only_flattened(self) -> bool:
-        """Whether SB3 would make the same vector of the original observation by itself."""
+        """Whether flattening the original observation, or making it one-hot, gives the same."""
         original = self.original
         if isinstance(original, spaces.Discrete):
             return bool(original.start == 0)
         numeric = isinstance(original, spaces.Box | spaces.MultiBinary) and bool(original.shape)
         return numeric and original.dtype != np.uint8 and not self.squares
 
-    def binary_columns(self) -> rlplug.Bools:
+    def binary_columns(self) -> Bools:
         """Which numbers of the vector are only ever 0 or 1."""
         binary = [
             np.full(spaces.flatdim(part), not isinstance(part, spaces.Box) or _is_binary(part))
@@ -131,7 +130,7 @@ class Inputs:
             [*lines, *[f"  vector: flatten and join {', '.join(pieces)}{squares}"] * bool(pieces)]
         )
 
-    def _columns(self, values: rlplug.Array, part: Any) -> rlplug.Array:
+    def _columns(self, values: Array, part: Any) -> Array:
         values = values.reshape(len(values), -1)
         if not _is_category(part):
             return values.astype(np.float32)
@@ -149,13 +148,13 @@ def _usable_parts(space: Space) -> list[tuple[Place, Any]]:
         p for p in parts if _is_category(p[1]) or isinstance(p[1], spaces.Box | spaces.MultiBinary)
     ]
     if not usable:
-        raise rlplug.InputError(
+        raise InputError(
             f"a network needs observations of a fixed number of numbers, not {space}. "
             "Wrap the environment so that it gives such."
         )
     for place, part in parts:
         if all(place != kept for kept, _ in usable):
-            logging.getLogger("rlplug").warning(
+            log.warning(
                 "the network does not see %s: a %s is not a fixed number of numbers.",
                 _name(place),
                 type(part).__name__,
@@ -186,7 +185,7 @@ def _is_image(space: Space) -> bool:
     return min(sides) >= MIN_IMAGE_SIDE and bool((space.high == 255).all())
 
 
-def _channels_first(images: rlplug.Array) -> rlplug.Array:
+def _channels_first(images: Array) -> Array:
     if images.ndim == 3:
         return images[:, None]
     return images.transpose(0, 3, 1, 2) if images.shape[3] < images.shape[1] else images

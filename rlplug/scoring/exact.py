@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.task import Task
 from rlplug.mdp.arrays import Bools, Floats
 from rlplug.mdp.model import FiniteModel
+from rlplug.simulation.task import Task
 
 MAX_SWEEP_WORK = 5e9
 """Outcomes times steps. Beyond it, a value at the horizon is sampled."""

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from rlplug.core.capabilities import Optimum, PolicyPicture
-from rlplug.core.task import Task
+from rlplug.core.result import Result
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, quoted
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import open_problem
-from rlplug.runs.optimum import right_answer
-from rlplug.runs.result import Result
+from rlplug.scoring.optimum import right_answer
+from rlplug.simulation.task import Task
 
 
 class Solved(Result):

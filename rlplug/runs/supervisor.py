@@ -7,8 +7,8 @@ from typing import Any
 
 from rlplug.core.agent import unsaved
 from rlplug.core.attributes import changed
-from rlplug.core.budget import Budget, Overspent
-from rlplug.core.single_env import LOST_STATE
+from rlplug.core.budget import Budget
+from rlplug.core.result import Result
 from rlplug.core.state import (
     State,
     child_seed,
@@ -16,12 +16,12 @@ from rlplug.core.state import (
     restore_global_generators,
     seeded_globals,
 )
-from rlplug.errors import Interrupted, RunError, describe, log
+from rlplug.errors import Interrupted, RunError, log
 from rlplug.runs.checkpoint import Divergence, agent_checkpoint, restore_agent
-from rlplug.runs.result import Result, result_of
+from rlplug.runs.result import result_of
 from rlplug.runs.run import Run
-from rlplug.runs.scoring import Scorer
 from rlplug.runs.signals import stop_requests
+from rlplug.simulation.single_env import LOST_STATE
 
 PROGRESS_SECONDS = 0.2
 SAVING_SHARE = 0.03
@@ -36,11 +36,11 @@ class _Abandon(BaseException):
     """Leaves `learn` when no such moment came in time. The last checkpoint stands."""
 
 
-class Trainer:
+class Supervisor:
     """The caller holds the folder's lock. With a checkpoint, the run goes on from there."""
 
     def __init__(self, run: Run, checkpoint: State | None = None, total: int | None = None) -> None:
-        self.run, self.scorer, self.divergence = run, Scorer(run), Divergence(run)
+        self.run, self.divergence = run, Divergence(run)
         self._evaluated = self._saved_steps = 0
         self._generators: State | None = None
         if checkpoint:
@@ -105,19 +105,10 @@ class Trainer:
         try:
             budget.alarm = 0.0
             budget.spend(0)
-            if budget.remaining or not budget.spent:
-                run.agent.learn(budget)
-        except Overspent:
-            run.overspent = True
+            run.learn(budget)
         except _Stop:
             self._save()
             raise
-        except RunError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise RunError(
-                f"at step {budget.spent:,}, {run.spec.agent} raised {describe(error)}."
-            ) from error
         # Before the last evaluation, so that a fault in it loses no training.
         self._save()
 
@@ -126,7 +117,7 @@ class Trainer:
         self.budget.may_stop_anywhere = True
         if self._signal is not None:
             raise _Stop
-        scores = self.scorer.score(run.spec.episodes)
+        scores = run.scorer.score(run.spec.episodes, run.spec.seed)
         self.budget.may_stop_anywhere = False
         result = result_of(run, scores)
         self._note_evaluation(scores)
@@ -144,7 +135,7 @@ class Trainer:
             # A signal may cut the evaluation short while it has borrowed the global generators.
             self._generators, outer = global_generators(), budget.may_stop_anywhere
             budget.may_stop_anywhere = True
-            scores = self.scorer.score(self.run.spec.episodes, quick=True)
+            scores = self.run.scorer.score(spec.episodes, spec.seed, quick=True)
             budget.may_stop_anywhere = outer
             self._generators, self._evaluated = None, budget.spent
             self._note_evaluation(scores)
@@ -200,7 +191,7 @@ class Trainer:
     def _record(self, event: str, /, **details: Any) -> None:
         record = {"event": event, "steps": self.run.steps, "total": self.budget.total} | details
         with seeded_globals(0):
-            list(self.run.registry.hooks.answers("rlplug_record", run=self.run, record=record))
+            self.run.registry.hooks.call("rlplug_record", run=self.run, record=record)
 
     def _request_stop(self, number: int, overdue: bool) -> None:
         self._signal, self.budget.alarm = self._signal or number, 0.0

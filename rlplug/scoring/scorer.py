@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.batch import Batch, DynamicsBatch
 from rlplug.core.capabilities import Dynamics, Measures, Optimum
 from rlplug.core.codec import Codec
-from rlplug.core.envs import ModelDynamics
 from rlplug.core.spaces import batch_size
 from rlplug.core.state import capture, child_seed, revive, seeded_globals
 from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.model import FiniteModel
-from rlplug.runs.contradiction import Contradicted, hold_against, hold_regrets_against
-from rlplug.runs.exact import ExactScores
-from rlplug.runs.optimum import Answer, right_answer
-from rlplug.runs.policy_table import ask_by_state, model_batch, policy_table
-from rlplug.runs.prediction_error import PredictionError
-from rlplug.runs.result import KEYS, SCORES
-from rlplug.runs.run import Run
-from rlplug.runs.sampling import Episodes, Regret, mean_and_error, sample
-
-Scores = dict[str, Any]
+from rlplug.registry.hooks import Hooks
+from rlplug.scoring.contradiction import Contradicted, hold_against, hold_regrets_against
+from rlplug.scoring.exact import ExactScores
+from rlplug.scoring.keys import KEYS, SCORES, Scores
+from rlplug.scoring.optimum import Answer, right_answer
+from rlplug.scoring.player import Player
+from rlplug.scoring.policy_table import ask_by_state, model_batch, policy_table
+from rlplug.scoring.prediction_error import PredictionError
+from rlplug.scoring.sampling import Episodes, Regret, mean_and_error, sample
+from rlplug.simulation.batch import Batch
+from rlplug.simulation.dynamics_batch import DynamicsBatch
+from rlplug.simulation.envs import ModelDynamics
 
 QUICK_STATES = 100_000
 """Points of the curve are sampled on larger models, where each exact solve takes seconds."""
@@ -35,34 +35,34 @@ _CONTRADICTED = (
 
 
 class Scorer:
-    def __init__(self, run: Run) -> None:
-        self.run, self.task = run, run.task
+    def __init__(self, player: Player, hooks: Hooks) -> None:
+        self.player, self.task, self.hooks = player, player.task, hooks
         self._exact: ExactScores | None = None
 
     @property
     def model(self) -> FiniteModel | None:
-        return None if self.run.contradicted else self.task.get(FiniteModel)
+        return None if self.player.contradicted else self.task.get(FiniteModel)
 
     @cached_property
     def answer(self) -> Answer:
         return right_answer(self.task)
 
-    def score(self, episodes: int, quick: bool = False, seed: int | None = None) -> Scores:
+    def score(self, episodes: int, seed: int, quick: bool = False) -> Scores:
         """Evaluate, leaving every generator that training uses as it was.
 
         A `quick` score, for the curve, plays fewer episodes, or none where the value is exact.
         """
-        agent = self.run.agent
-        seed = child_seed(self.run.spec.seed if seed is None else seed, "evaluation", int(quick))
+        agent = self.player.agent
+        seed = child_seed(seed, "evaluation", int(quick))
         generator, count = capture(agent.rng), self._few(episodes) if quick else episodes
         try:
             with seeded_globals(seed):
                 try:
                     scores = self._score(count, quick, seed)
                 except Contradicted:
-                    self.run.contradicted = True
+                    self.player.contradicted = True
                     scores = self._score(count, quick, seed)
-                if self.run.contradicted and not quick:
+                if self.player.contradicted and not quick:
                     log.warning(_CONTRADICTED, self.task.name, self.answer.optimum)
                 return scores | self._further(seed, quick)
         finally:
@@ -73,7 +73,7 @@ class Scorer:
         return max(episodes // share, min(episodes, least))
 
     def _score(self, count: int, quick: bool, seed: int) -> Scores:
-        model, trusted = self.model, not self.run.contradicted
+        model, trusted = self.model, not self.player.contradicted
         scores: Scores = dict.fromkeys(SCORES)
         scores |= {"exact": False, "at_horizon": False, "episodes": 0}
         scores["optimum" if trusted else "contradicted"] = self.answer.optimum
@@ -82,7 +82,7 @@ class Scorer:
         if not (quick and scores["exact"]):
             optimum = self.task.get(Optimum) if model is None and trusted else None
             regret = _regret_from(optimum, self.task.gamma) if optimum else None
-            predicts = model is None and hasattr(self.run.agent, "values")
+            predicts = model is None and hasattr(self.player.agent, "values")
             prediction = PredictionError(self._estimates, self.task.gamma) if predicts else None
             played = self._play(count, seed, beyond=not model, regret=regret, prediction=prediction)
             scores |= prediction.scores() if prediction else {}
@@ -98,25 +98,23 @@ class Scorer:
         return scores | _gap(scores, self.answer.error)
 
     def _solved(self, model: FiniteModel, quick: bool) -> Scores:
-        if (table := policy_table(self.run, model, quick)) is None:
+        if (table := policy_table(self.player, model, quick)) is None:
             return {}
         # A predictor's policy never changes, and a settled one seldom does.
         if self._exact is None or not np.array_equal(self._exact.table, table):
             self._exact = ExactScores(self.task, model, table, self.answer.at_horizon)
-        if not hasattr(self.run.agent, "values"):
+        if not hasattr(self.player.agent, "values"):
             return self._exact.value
-        estimates = ask_by_state(self.run, model, "values")
+        estimates = ask_by_state(self.player, model, "values")
         error = self._exact.error_of(self._checked(estimates, model.n_states))
         return self._exact.value | {"value_rmse": error}
 
     def _estimates(self, observations: Any) -> Floats:
-        return self._checked(self.run.values(observations), batch_size(observations))
+        return self._checked(self.player.values(observations), batch_size(observations))
 
     def _checked(self, estimates: Floats, count: int) -> Floats:
         if estimates.shape != (count,) or not np.isfinite(estimates).all():
-            raise RunError(
-                f"{self.run.spec.agent} must give one finite value for each observation."
-            )
+            raise RunError(f"{self.player.name} must give one finite value for each observation.")
         return estimates
 
     def _sampled(self, played: Episodes, regret: Regret | None, seed: int) -> Scores:
@@ -185,19 +183,19 @@ class Scorer:
 
         def batch(group: int) -> Batch:
             if model:
-                return model_batch(self.run, model, size, child_seed(seed, "model", group))
+                return model_batch(self.player, model, size, child_seed(seed, "model", group))
             return self.task.make_batch(size, child_seed(seed, "envs", group))
 
         rng = np.random.default_rng(child_seed(seed, "policy"))
-        return sample(self.task, batch, lambda: self.run.policy(rng), count, **how)
+        return sample(self.task, batch, lambda: self.player.policy(rng), count, **how)
 
     def _further(self, seed: int, quick: bool) -> Scores:
         further: Scores = {}
-        agent = self.run.agent
-        answers = self.run.registry.hooks.answers("rlplug_metrics", agent=agent, task=agent.task)
-        measures, act = self.task.get(Measures), self.run.policy(np.random.default_rng(seed))
+        agent = self.player.agent
+        answers = self.hooks.call("rlplug_metrics", agent=agent, task=agent.task)
+        measures, act = self.task.get(Measures), self.player.policy(np.random.default_rng(seed))
         measured = measures.of_policy(lambda seen: act(seen, None), seed, quick) if measures else {}
-        for answer in [measured, self.run.guarded("metrics", agent.metrics), *answers]:
+        for answer in [measured, self.player.guarded("metrics", agent.metrics), *answers]:
             try:
                 numbers = {str(name): float(value) for name, value in answer.items()}
             except (AttributeError, TypeError, ValueError):

@@ -1,6 +1,5 @@
 """Gymnasium environments that follow from a `Dynamics` or a `FiniteModel`."""
 
-from bisect import bisect_right
 from typing import Any
 
 import gymnasium
@@ -10,10 +9,10 @@ from gymnasium import spaces
 from rlplug.core.capabilities import Dynamics
 from rlplug.core.codec import Codec
 from rlplug.core.spaces import each, stack, take
-from rlplug.core.task import DEFAULT_HORIZON, observations_of
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Array, Bools, Floats
 from rlplug.mdp.model import MAX_HORIZON, FiniteModel, check_discount
+from rlplug.simulation.task import DEFAULT_HORIZON, observations_of
 
 
 class DynamicsEnv(gymnasium.Env[Any, Any]):
@@ -90,7 +89,6 @@ class ModelDynamics(Dynamics):
         assert actions is not None
         self.actions = actions
         self.masked = model.masked
-        self._halvings = int(np.diff(model.pairs.offsets).max() - 1).bit_length()
 
     def initial(self, count: int, rng: np.random.Generator) -> Array:
         states, cumulative = self.model.starts
@@ -101,14 +99,8 @@ class ModelDynamics(Dynamics):
     ) -> tuple[Array, Floats, Bools]:
         pairs = self.model.pairs
         taken = pairs.find(states, self.actions.encode_batch(actions))
-        low = pairs.offsets[taken]
-        high = pairs.offsets[taken + 1] - 1
-        draws = rng.random(len(taken))
-        for _ in range(self._halvings):
-            middle = (low + high) // 2
-            below = draws < pairs.cumulative[middle]
-            low, high = np.where(below, low, middle + 1), np.where(below, middle, high)
-        return pairs.next_state[low], pairs.reward[low], pairs.terminated[low]
+        rows = pairs.drawn(taken, rng.random(len(taken)))
+        return pairs.next_state[rows], pairs.reward[rows], pairs.terminated[rows]
 
     def observe(self, states: Array) -> Any:
         return take(self.observations, states)
@@ -144,8 +136,7 @@ class ModelEnv(DynamicsEnv):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         pairs = self.model.pairs
         taken = int(pairs.find(int(self.state), self.dynamics.actions.encode(action)))
-        first, end = pairs.offsets[taken : taken + 2].tolist()
-        row = bisect_right(pairs.cumulative, self.np_random.random(), first, end - 1)
+        row = pairs.drawn(taken, self.np_random.random())
         self.state, self.last_step = pairs.next_state[row], (action, float(pairs.reward[row]))
         observation, info = self._observe()
         return observation, float(pairs.reward[row]), bool(pairs.terminated[row]), False, info

@@ -9,8 +9,8 @@ from gymnasium.vector.utils import batch_space
 
 from rlplug.core.codec import UNCOUNTABLE, Codec
 from rlplug.core.spaces import batch_size
-from rlplug.core.task import Task
 from rlplug.mdp.arrays import Bools, Floats, Ints
+from rlplug.simulation.task import Task
 
 
 def draw_actions(probabilities: Floats, rng: np.random.Generator) -> Ints:

@@ -1,0 +1,13 @@
+"""What the commands return."""
+
+from typing import Any
+
+
+class Result(dict[str, Any]):
+    """What `--json` prints. Keys are attributes too: `result.gap`, and `result["return"]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None

@@ -1,0 +1,1 @@
+"""The value, optimum and gap of a policy on a task. It knows no folder."""

@@ -1,0 +1,1 @@
+"""The `Task`, and the one seam through which any environment is stepped."""
