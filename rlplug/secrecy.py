@@ -5,13 +5,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 PLACEHOLDER = "<secret>"
-_SECRET_NAME = re.compile(
-    r"(^|_)(secret|password|passwd|passphrase|credentials?|authorization)s?$|^token$"
+_SURELY = re.compile(
+    r"(^|_)(password|passwd|passphrase|pwd|credentials?|authorization)s?$|\w_(pass|secret)$"
     r"|(^|_)(api|access|auth|bearer|client|licen[cs]e|private|secret|session)_?(key|token)$"
 )
-_KEY_NAME = re.compile(r"(^|_)(key|token|auth|pwd)$")
-_LOOKS_RANDOM = re.compile(r"(?=.*\d)\S{12,}")
-_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@|[?&]\w*(?:key|token|password|secret)=([^&\s]+)")
+_LIKELY, _PERHAPS = re.compile(r"^(secret|token)$"), re.compile(r"(^|_)(key|token|auth|secret)$")
+_LOOKS_RANDOM = re.compile(r"(?=.*(\d|[a-z].*[A-Z]|[A-Z].*[a-z].*[A-Z]))\S{12,}|\S{24,}")
+_IN_TEXT = re.compile(
+    r"://[^/\s:@]*:([^/\s@]+)@|://([^/\s:@]{12,})@|[?&]\w*(?:key|token)=([^&\s]+)"
+    r"|(?:password|passwd|pwd|secret|api_?key)\s*=\s*([^&;\s]+)",
+    re.IGNORECASE,
+)
 _SHORTEST = 4
 """A shorter text could not be told from the words around it."""
 
@@ -42,15 +46,24 @@ def _secrets_in(name: str, value: Any) -> Iterator[str]:
         yield str(value.get_secret_value())
     elif isinstance(value, Mapping):
         for key, part in value.items():
-            yield from _secrets_in(name if _SECRET_NAME.search(name) else str(key), part)
+            yield from _secrets_in(inner_name(name, key), part)
     elif isinstance(value, list | tuple):
         for part in value:
             yield from _secrets_in(name, part)
+    elif type(value) is int and _SURELY.search(name) and not name.endswith(("_pass", "_secret")):
+        yield str(value)
     elif isinstance(value, str) and value not in ("", PLACEHOLDER):
-        if _SECRET_NAME.search(name) or (_KEY_NAME.search(name) and _LOOKS_RANDOM.fullmatch(value)):
+        # A game has tokens, keys and secrets too, but short or readable ones.
+        if (
+            _SURELY.search(name)
+            or (_LIKELY.search(name) and len(value) >= 6)
+            or (_PERHAPS.search(name) and _LOOKS_RANDOM.fullmatch(value))
+        ):
             yield value
         else:
-            yield from (found[1] or found[2] for found in _IN_URL.finditer(value))
-    # A small number called `secret` is what a guessing game hides.
-    elif type(value) is int and _SECRET_NAME.search(name) and not name.endswith("secret"):
-        yield str(value)
+            yield from (found[found.lastindex or 0] for found in _IN_TEXT.finditer(value))
+
+
+def inner_name(name: str, key: Any) -> str:
+    """What an entry of the option `name` is judged by. All that credentials hold is secret."""
+    return f"{key}_password" if _SURELY.search(name) else str(key)

@@ -16,7 +16,7 @@ class GraphPicture(rlplug.PolicyPicture):
 
     @classmethod
     def if_legible(cls, model: rlplug.FiniteModel) -> "GraphPicture | None":
-        return cls(model) if model.mask[~model.terminal].sum() <= MAX_PAIRS else None
+        return cls(model) if model.legal_counts[~model.terminal].sum() <= MAX_PAIRS else None
 
     def draw(self, figure: Any, learned: rlplug.Learned) -> None:
         assert learned.values is not None

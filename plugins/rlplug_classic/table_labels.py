@@ -185,7 +185,9 @@ def _state_typos(table: Outcomes) -> Iterator[tuple[int, int, str]]:
     # An end, and a state that is cut off, are traces enough to allow a worse spelling.
     lost = {table.states[n]: n for n in np.flatnonzero(cut_off)[:_FEW].tolist()}
     for odd in np.flatnonzero(dead_end)[:_FEW].tolist():
-        for text in difflib.get_close_matches(table.states[odd], lost, 1, 0.75):
+        own = set(words(table.states[odd]))
+        lengthened = [text for text in lost if words(text) and set(words(text)) < own]
+        for text in difflib.get_close_matches(table.states[odd], lost, 1, 0.75) + lengthened:
             plain = not NUMBER.search(text) and not names.is_coded(odd, 0)
             if plain and names.misspells(odd, lost[text]):
                 yield odd, lost[text], f"has no rows, and nothing leads to {text!r}"

@@ -132,10 +132,11 @@ class Rows:
 
     def _spills(self, cells: Sequence[str]) -> bool:
         """An unquoted 1,000 pushes its thousands into a column of notes that was empty."""
-        if len(cells) <= len(self.header.titles) or "numbers" in self.options.as_written:
-            return False
         place = self.header.places[self.header.pay]
-        return bool(re.fullmatch(r"-?\d{1,3},\d{3}", ",".join(cells[place : place + 2])))
+        # A note of 250 may be meant, and one of 000 or 050 is not.
+        rest = r"\d{3}" if len(cells) > len(self.header.titles) else r"0\d\d"
+        spilled = re.fullmatch(rf"-?\d{{1,3}},{rest}", ",".join(cells[place : place + 2]))
+        return bool(spilled) and "numbers" not in self.options.as_written
 
     def _code(self, role: str, cell: str, line: int) -> int:
         if isinstance(cell, Unreadable):

@@ -68,7 +68,7 @@ def _tuned(result: Mapping[str, Any]) -> str:
     states = [trial["state"] for trial in result["trials"]]
     tally = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states))
     best = table([(name, value) for name, value in result["best"]["settings"].items()], "  ")
-    chance = next(p["probability"] for p in result["comparisons"] if p["agent"] == "tuned")
+    chance = next((p["probability"] for p in result["comparisons"] if p["agent"] == "tuned"), 0.5)
     advice = "The defaults did better. To try these settings anyway:\n" if chance < 0.5 else ""
     use = advice + printable(result["command"])
     return (

@@ -17,16 +17,49 @@ from rlplug.mdp.model import FiniteModel
 from rlplug.secrecy import is_secret, scrubbed
 
 MAX_PARTS, MAX_DEPTH, CHUNK = 100_000, 6, 65_536
+MAX_NESTING, MAX_ENTRIES = 2, 24
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def summaries(attributes: Mapping[str, Any], whole: bool = False) -> dict[str, float]:
     """Of the numbers in plain data or, if `whole`, of text, generators and other objects too."""
-    return {
-        name: summary(value, whole)
-        for name, value in attributes.items()
-        if not (name.startswith(("__", "_np_random")) or is_secret(name, value))
-    }
+    found: dict[str, float] = {}
+    for name, value in attributes.items():
+        if name.startswith(("__", "_np_random")) or is_secret(
+            name.rpartition(".")[2], None if isinstance(value, Mapping) else value
+        ):
+            continue
+        # One sum would hide a small number beside a large one.
+        if (
+            name.count(".") < MAX_NESTING
+            and 0 < len(entries := _entries(value, whole)) <= MAX_ENTRIES
+        ):
+            found |= summaries({f"{name}.{key}": part for key, part in entries.items()}, whole)
+        else:
+            found[name] = summary(value, whole)
+    return found
+
+
+def _entries(value: Any, whole: bool) -> Mapping[Any, Any]:
+    if whole:
+        return {}
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, np.ndarray) and value.size <= MAX_ENTRIES and value.dtype.kind in "iuf":
+        value = value.ravel().tolist()
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value[: MAX_ENTRIES + 1]))
+    return getattr(value, "__dict__", {}) if _is_plain(value) else {}
+
+
+def _is_plain(value: Any) -> bool:
+    """A holder of parameters, unlike a library's object, whose insides may vary."""
+    if isinstance(value, type):
+        return False
+    module = type(value).__module__
+    return dataclasses.is_dataclass(value) or module.startswith(
+        ("types", "argparse", "__main__", "rlplug_file_")
+    )
 
 
 def summary(value: Any, whole: bool = False) -> float:
@@ -77,7 +110,7 @@ def _parts(value: Any, whole: bool) -> Any:
         return ()
     if hasattr(value, "to_numpy"):
         return [value.to_numpy()]
-    if not (whole or dataclasses.is_dataclass(value)):
+    if not (whole or _is_plain(value)):
         return ()
     if isinstance(value, np.random.Generator):
         return [value.bit_generator.state]

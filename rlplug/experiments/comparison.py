@@ -22,7 +22,7 @@ from rlplug.experiments.statistics import (
 )
 from rlplug.runs.folder import slug
 from rlplug.runs.request import Request
-from rlplug.scoring.standing import comparable, direction, metric_of
+from rlplug.scoring.standing import UNRANKABLE, comparable, direction, metric_of, unrankable
 
 Row = dict[str, Any]
 
@@ -92,6 +92,10 @@ def summarise(cells: Sequence[Cell], outcomes: Mapping[Job, Outcome]) -> Row:
                 *(max(direction(metric) * score, -1e300) for score in scores),
                 *[-math.inf] * len(row["failed"]),
             ]
+        if len(rivals) > 1 and unrankable(runs):
+            text = f"The agents cannot be ranked: {UNRANKABLE}"
+            verdicts.append({"env": env, "metric": metric, "winner": None, "text": text})
+            continue
         pairs = [_compare(env, merits, *names) for names in permutations(merits, 2)]
         comparisons += pairs
         verdicts.append({"env": env, "metric": metric, **_verdict(rivals, pairs)})
@@ -140,16 +144,6 @@ def _verdict(rivals: list[Row], pairs: list[Row]) -> Row:
             "winner": None,
             "text": f"Too few seeds to rank the agents: {seeds}, where {ENOUGH_SEEDS} are needed.",
         }
-    for row in rivals:
-        scored = zip(row["runs"], row["scores"], strict=True)
-        if any(run["unfinished"] == "unknown" and score is None for run, score in scored):
-            return {
-                "winner": None,
-                "text": (
-                    f"The agents cannot be ranked: episodes of {row['agent']} could not be played"
-                    " to their end, so its value is unknown. A smaller --gamma shortens them."
-                ),
-            }
     # The best of several is more often lucky, so each test gets a share of the allowed error.
     level = (1 - CONFIDENCE) / (len(rivals) / 2)
     for row in rivals:

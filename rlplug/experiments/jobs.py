@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rlplug.core.result import Result
-from rlplug.errors import InputError, RunError
+from rlplug.errors import InputError, RunError, log
 from rlplug.registry.user_files import pack
 from rlplug.runs.folder import RunFolder, slug
 from rlplug.runs.probe import agree
@@ -16,10 +16,11 @@ from rlplug.runs.references import OBJECT
 from rlplug.runs.reopening import rebuild
 from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.secret_options import given_secrets
+from rlplug.runs.secret_options import given_secrets, secrets_of
 from rlplug.runs.spec import Probe, Spec
 from rlplug.runs.training import go_on
 from rlplug.runs.trust import remember
+from rlplug.secrecy import PLACEHOLDER
 
 MAX_RUNS = 100_000
 
@@ -53,11 +54,14 @@ class Job:
         with (folder := RunFolder(self.folder)).locked():
             run, planned = self.rebuilt(new=not folder.state_file.exists()), self.brief.probe
             # An environment may draw its problem from the seed.
-            if not (agree(planned, run.probe) or agree(planned, self.rebuilt(seed=0).probe)):
+            found = run.probe if agree(planned, run.probe) else self.rebuilt(seed=0).probe
+            if not agree(planned.model_copy(update={"constants": {}}), found):
                 raise RunError(
                     f"{run.spec.env} behaves otherwise here than when the runs were planned."
                     " Has a file changed that it reads?"
                 )
+            if not agree(planned, found):
+                log.warning("%s holds other numbers than when the runs were planned.", run.spec.env)
             return go_on(run)
 
 
@@ -83,12 +87,12 @@ class Series:
         self._state = (
             hashlib.sha256(pack(self._objects)).hexdigest() if len(self._objects) > 1 else ""
         )
+        secrets = secrets_of(self.spec.agent, self.spec.env)
+        if PLACEHOLDER in self.spec.model_dump_json():
+            # A slow hash, cut short in `identity`, so that a folder's name gives no secret away.
+            told = repr(sorted((key, str(value)) for key, value in secrets.items())).encode()
+            self._state += hashlib.pbkdf2_hmac("sha256", told, b"rlplug", 200_000).hex()
         self.identity = identity(self.spec, self._state)
-        secrets = {
-            key: value
-            for key, value in given_secrets.items()
-            if key[0] in (self.spec.agent, self.spec.env)
-        }
         self._brief = Brief(probe, self._objects, secrets)
         self._homes: dict[Path, Path] = {}
 

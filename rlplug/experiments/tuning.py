@@ -24,15 +24,14 @@ from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
 from rlplug.runs.folder import slug
 from rlplug.runs.request import Request
-from rlplug.scoring.standing import comparable, direction, metric_of
+from rlplug.scoring.standing import UNRANKABLE, comparable, direction, metric_of, unrankable
 from rlplug.secrecy import PLACEHOLDER
 from rlplug.text import write_csv
 
 WAVE = 4
 """Trials that run side by side. It is fixed, so that the study does not depend on `jobs`."""
 FRESH_SEED = 1_000_000
-WORST = 1e150
-"""Stands for an infinite loss, of which Optuna could take no median."""
+ENDLESS = 1e150
 
 
 def tune(
@@ -179,16 +178,18 @@ class Study:
     def best(self) -> dict[str, Any]:
         if not (complete := [row for row in self.trials if row["state"] == "complete"]):
             raise RunError(f"every trial failed. The first: {self.trials[0]['error']}.")
-
-        def rank(row: dict[str, Any]) -> tuple[float, float]:
-            """Between trials that may never end, the return decides."""
-            returns = fmean(run["return"] for run in self._runs[row["trial"]])
-            return self._mean_loss(row["trial"]), -returns if row["loss"] is None else 0.0
-
-        return min(complete, key=rank)
+        if unrankable([run for runs in self._runs.values() for run in runs]):
+            raise RunError(f"the trials cannot be ranked: {UNRANKABLE}")
+        return min(complete, key=lambda row: self._mean_loss(row["trial"]))
 
     def _mean_loss(self, trial: int) -> float:
-        return fmean(min(max(loss, -WORST), WORST) for loss in self._losses[trial])
+        """Finite, for Optuna. Among runs that may never end, the return shows the way."""
+        return fmean(
+            loss
+            if math.isfinite(loss)
+            else ENDLESS * (math.copysign(1000, loss) - math.asinh(run["return"]))
+            for loss, run in zip(self._losses[trial], self._runs[trial], strict=True)
+        )
 
     def _rescore(self) -> None:
         """A later run may change what can be compared, so all are scored together."""

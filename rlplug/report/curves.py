@@ -16,6 +16,7 @@ from rlplug.scoring.standing import comparable, metric_of
 Curve = Sequence[Mapping[str, Any]]
 GAP_FLOOR = 1e-4
 """Where a gap of zero is drawn on the logarithmic scale."""
+ROW, MAX_ROWS = 0.04, 6
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,7 @@ def draw_curves(figure: Any, title: str, series: Sequence[Series]) -> None:
     steps = [row["steps"] for row in rows if row["steps"]] or [1]
     optima = {row["optimum"] for row in rows}
     for key, axes in zip(keys, figure.subplots(1, len(keys), squeeze=False)[0], strict=True):
-        handles = {
-            one.label: _draw_series(axes, one, key, f"C{n % 10}") for n, one in enumerate(series)
-        }
+        handles = {one.label: _draw_series(axes, one, key, n) for n, one in enumerate(series)}
         cut = key == "value" and any(row.get("at_horizon") for row in rows) and _finite(rows)
         name = METRIC_NAMES[key] + " (RMS)" * (key in PREDICTION_ERRORS) + ", cut short" * cut
         axes.set(xlabel="steps", ylabel=name)
@@ -111,6 +110,7 @@ def draw_curves(figure: Any, title: str, series: Sequence[Series]) -> None:
             log_scale(axes, "y")
         elif key == "value" and len(optima) == 1 and None not in optima:
             handles["optimum"] = axes.axhline(*optima, color="black", ls="--", lw=1, zorder=1)
+        _make_room(axes, key)
         axes.grid(alpha=0.25)
         if key == keys[0]:
             if any(len(one.spread(key, final=True)[0]) for one in series):
@@ -125,6 +125,27 @@ def draw_curves(figure: Any, title: str, series: Sequence[Series]) -> None:
     figure.suptitle(title)
 
 
+def _make_room(axes: Any, key: str) -> None:
+    """Moves the scale away from the crosses, which have no place on it."""
+    if key == "gap":
+        axes.set_ylim(
+            max(axes.get_ylim()[0], 0.7 * GAP_FLOOR), max(axes.get_ylim()[1], 10 * GAP_FLOOR)
+        )
+    heights = [y for line in axes.lines if line.get_gid() == "endless" for y in line.get_ydata()]
+    below = max((y + ROW for y in heights if y < 0.5), default=0)
+    above = max((1 - y + ROW for y in heights if y > 0.5), default=0)
+    scale, (low, high) = axes.yaxis.get_transform(), axes.get_ylim()
+    ticks = [tick for tick in axes.get_yticks() if low <= tick <= high]
+    low, high = scale.transform([low, high])
+    span = (high - low) / (1 - below - above)
+    for bottom, top in [(0, below)] * bool(below) + [(1 - above, 1)] * bool(above):
+        axes.fill_between(
+            [0, 1], bottom, top, color="0.93", lw=0, transform=axes.transAxes, zorder=0
+        )
+        axes.set_yticks(ticks)
+    axes.set_ylim(scale.inverted().transform([low - below * span, high + above * span]))
+
+
 def _finite(rows: Curve) -> bool:
     return all(math.isfinite(row["value"]) for row in rows)
 
@@ -133,26 +154,30 @@ def _any_finite(rows: Curve, key: str) -> bool:
     return any(math.isfinite(row[key]) for row in rows)
 
 
-def _draw_series(axes: Any, series: Series, key: str, colour: str) -> Any:
-    steps, (low, middle, high) = _drawable(axes, series, key, colour, final=False)
+def _draw_series(axes: Any, series: Series, key: str, number: int) -> Any:
+    colour = f"C{number % 10}"
+    steps, (low, middle, high) = _drawable(axes, series, key, number, final=False)
     if len(steps) == 1 and not steps[0] and np.isfinite(middle[0]):
         return axes.axhline(middle[0], color=colour, lw=2)  # It took no steps.
     axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
     sparse = np.isfinite(middle).sum() < 4 or np.isnan(middle).any()
     line = axes.plot(steps, middle, color=colour, lw=2, marker="o" if sparse else None, ms=4)[0]
-    steps, (low, middle, high) = _drawable(axes, series, key, colour, final=True)
+    steps, (low, middle, high) = _drawable(axes, series, key, number, final=True)
     if len(steps):
         axes.errorbar(steps, middle, [middle - low, high - middle], fmt="D", color=colour, ms=5)
     return line
 
 
 def _drawable(
-    axes: Any, series: Series, key: str, colour: str, final: bool
+    axes: Any, series: Series, key: str, number: int, final: bool
 ) -> tuple[Floats, Floats]:
-    """Marks each infinite score on the edge of the axes, and leaves it out of the line."""
+    """Marks each infinite score at the edge of the axes, and leaves it out of the line."""
     steps, spread = series.spread(key, final)
     if (endless := np.isinf(spread[1])).any():
         edge = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(steps[endless], (spread[1][endless] > 0) * 1.0, "x", color=colour, **edge)
+        # Each series has a row of its own, in a band that `_make_room` keeps free of the lines.
+        inset = ROW * (0.6 + number % MAX_ROWS)
+        height = np.where(spread[1][endless] > 0, 1 - inset, inset)
+        axes.plot(steps[endless], height, "x", color=f"C{number % 10}", gid="endless", **edge)
     floor = GAP_FLOOR if key == "gap" else -np.inf
     return steps, np.where(np.isfinite(spread), np.maximum(spread, floor), np.nan)

@@ -82,4 +82,6 @@ def _curves_by_problem(paths: list[str | Path]) -> list[tuple[str, list[Series]]
 def _problem_of(spec: Spec, optimum: float | None) -> str:
     data = [file.sha256 for file in spec.files if file.kind == "data"]
     best = None if optimum is None else f"{optimum:.9g}"
-    return str((spec.env, spec.env_settings, spec.gamma, spec.horizon, data, best))
+    # An option that a later release added is empty unless it is used.
+    options = {k: v for k, v in spec.env_settings.items() if v not in (None, {}, {"$tuple": []})}
+    return str((spec.env, options, spec.gamma, spec.horizon, data, best))

@@ -1,18 +1,23 @@
 """A short seeded trial of an environment, which tells when its data or physics have changed."""
 
 import math
+import os
 import sys
+import time
 from contextlib import suppress
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from rlplug.core.attributes import summaries, summary
+from rlplug.core.capabilities import Env
 from rlplug.core.spaces import stack, take
 from rlplug.core.state import seeded_globals
-from rlplug.errors import RunError
+from rlplug.errors import InputError, RunError
 from rlplug.registry.user_files import FILE_MODULE_PREFIX
 from rlplug.runs.spec import Probe
+from rlplug.simulation.envs import ModelEnv
 from rlplug.simulation.form import Clock
 from rlplug.simulation.policies import uniform_policy
 from rlplug.simulation.single_env import SingleEnv
@@ -26,8 +31,14 @@ OTHER_MACHINE = 1e-6
 
 def probe_of(task: Task) -> Probe:
     """What differs between two trials is chance or the clock, and is left out."""
-    first = _trial(task, STEPS, perf_counter() + SECONDS)
-    second = _trial(task, 2 ** len(first.rewards) // 2, math.inf)
+    first = _trial(task, task.env, STEPS, perf_counter() + SECONDS)
+    other = task.env
+    # A model takes long to build, and some simulators allow no second instance.
+    with suppress(InputError):
+        other = other if isinstance(other.unwrapped, ModelEnv) else task.build(None)
+    second = _trial(task, other, 2 ** len(first.rewards) // 2, math.inf)
+    if other is not task.env:
+        other.close()
     repeats = (first.rewards, first.observations) == (second.rewards, second.observations)
     constants = dict(first.constants.items() & second.constants.items())
     return Probe(
@@ -49,16 +60,16 @@ def agree(one: Probe, other: Probe, within: float = OTHER_MACHINE) -> bool:
     )
 
 
-def _trial(task: Task, steps: int, deadline: float) -> Probe:
+def _trial(task: Task, raw: Env, steps: int, deadline: float) -> Probe:
     env, act = (
-        SingleEnv(task.form, 0, Clock("a probe"), task.env),
+        SingleEnv(task.form, 0, Clock("a probe"), raw),
         uniform_policy(task, np.random.default_rng(0)),
     )
     rewards, observations, trial = [], [], Probe(rewards=[], observations=[], constants={})
     # A fault in the environment is for training to report.
     with seeded_globals(0), suppress(RunError):
         observations.append(env.reset()[0])
-        trial.constants.update(_constants(task))
+        trial.constants.update(_constants(raw))
         for step in range(1, steps + 1):
             if not env.running:
                 observations.append(env.reset()[0])
@@ -75,13 +86,18 @@ def _trial(task: Task, steps: int, deadline: float) -> Probe:
     return trial
 
 
-def _constants(task: Task) -> dict[str, float]:
+def _constants(env: Env) -> dict[str, float]:
     """A prize that the trial never reaches may still lie in an attribute, or in the user's file."""
-    inner = task.env.unwrapped
+    inner = env.unwrapped
     held = vars(type(inner)) | vars(inner)
     if (module := type(inner).__module__).startswith(FILE_MODULE_PREFIX) and module in sys.modules:
         held = vars(sys.modules[module]) | held
     numeric = {
         n: v for n, v in held.items() if not (v is None or isinstance(v, str) or callable(v))
     }
-    return summaries(numeric)
+    return summaries({name: value for name, value in numeric.items() if not _is_passing(value)})
+
+
+def _is_passing(value: Any) -> bool:
+    """The id of this process, or the time in seconds, is the same in two trials by chance."""
+    return type(value) is int and (value == os.getpid() or abs(value - time.time()) < 600)

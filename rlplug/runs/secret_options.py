@@ -17,19 +17,24 @@ def without_secrets(
     owner: str, settings: Mapping[str, Any], given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """A secret that was not `given` is a default, which applies again by itself."""
-    secret = {n for n, v in [*settings.items(), *given.items()] if is_secret(n, parse_value(v))}
-    given_secrets.update({(owner, name): given[name] for name in secret & given.keys()})
-    return {
-        name: PLACEHOLDER if name in secret else value
-        for name, value in settings.items()
-        if name in given or name not in secret
-    }
+    stored = {}
+    for name, value in settings.items():
+        own = parse_value(given.get(name))
+        if not (is_secret(name, value) or is_secret(name, own)):
+            stored[name] = value
+        elif isinstance(own, dict) and not is_secret(name, "any text"):
+            stored[name] = without_secrets(f"{owner}.{name}", own, own)
+        elif name in given:
+            stored[name], given_secrets[owner, name] = PLACEHOLDER, given[name]
+    return stored
 
 
 def with_secrets(owner: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     restored = dict(settings)
     for name, value in settings.items():
-        if isinstance(value, str) and value == PLACEHOLDER:
+        if isinstance(value, dict):
+            restored[name] = with_secrets(f"{owner}.{name}", value)
+        elif isinstance(value, str) and value == PLACEHOLDER:
             variable = "RLPLUG_" + re.sub(r"\W", "_", name).upper()
             if variable in os.environ:
                 restored[name] = Typed(os.environ[variable])
@@ -41,3 +46,8 @@ def with_secrets(owner: str, settings: Mapping[str, Any]) -> dict[str, Any]:
                     f"Put its value into the environment variable {variable}."
                 )
     return restored
+
+
+def secrets_of(*owners: str) -> dict[tuple[str, str], Any]:
+    inner = tuple(f"{owner}." for owner in owners)
+    return {key: value for key, value in given_secrets.items() if f"{key[0]}.".startswith(inner)}

@@ -5,51 +5,48 @@ from itertools import count
 
 import numpy as np
 
-from rlplug.mdp.arrays import Floats
-from rlplug.scoring.sampling import NEGLIGIBLE, mean_and_error
+from rlplug.scoring.sampling import Episodes, mean_and_error
 
 DOUBT, PROOF = 2.5, 5.5
 """Standard errors at which more episodes are played, and at which a claim is false."""
-ENOUGH_EPISODES = 400
+MIN_EPISODES, MAX_EPISODES, ENOUGH_STEPS = 400, 20_000, 200_000
+"""A doubt is followed up for that many steps, since a claim may owe much to a rare event."""
 UNSEEN = 15
 """An event of the chance UNSEEN / n misses all of n episodes less than once in a million."""
+ROUNDING = 1e-5
 
-More = Callable[[int, int], Floats]
+More = Callable[[int, int], Episodes | None]
+"""From a turn and a number to further episodes; None if there is no time for them."""
 
 
 class Contradicted(Exception):
     """The episodes show that the claim is false."""
 
 
-def hold_regrets_against(optimum: float, values: Floats, regrets: Floats, more: More) -> None:
-    """For any policy, return plus regrets averages the optimum, and no regret is negative."""
-    size = max(abs(optimum), float(np.abs(values).mean()))
-    if regrets.min() < -NEGLIGIBLE * size:
-        raise Contradicted
-    hold_against(optimum, values + regrets, more, size=size)
+def hold_against(claim: float, played: Episodes, more: More, reach: float = 0.0) -> None:
+    """Raise `Contradicted` unless value plus regrets averages `claim`, and no regret is negative.
 
-
-def hold_against(
-    claim: float, samples: Floats, more: More, size: float = 0.0, reach: float = 0.0
-) -> None:
-    """Raise `Contradicted` unless `samples` average `claim`.
-
-    While there is doubt, `more(turn, size)` supplies further ones. `size` is that of the terms
-    that a sample sums, and `reach` how far a rare sample is known to lie from the others.
+    `reach` is how far a rare episode is known to lie from the others.
     """
+    samples, size = played.values + played.regrets, max(abs(claim), np.abs(played.values).mean())
+    if played.regrets.min() < -10 * ROUNDING * size:
+        raise Contradicted
+    # What lies beyond the steps that were played counts too, unless the claim is about those.
+    slack = size * (ROUNDING + 2 * played.unplayed[~played.open].max(initial=0))
+    enough = int(np.clip(ENOUGH_STEPS / played.lengths.mean(), MIN_EPISODES, MAX_EPISODES))
     for turn in count():
         if not np.isfinite(samples).all():
             raise Contradicted
         mean, error = mean_and_error(samples)
-        # What lies beyond the steps that were played, and rounding.
-        excess = abs(mean - claim) - 20 * NEGLIGIBLE * max(abs(claim), np.abs(samples).mean(), size)
-        if excess <= max(
-            DOUBT * (error or 0.0), UNSEEN * reach / max(len(samples), ENOUGH_EPISODES)
-        ):
+        excess, error = abs(mean - claim) - slack, error or 0.0
+        if excess <= max(DOUBT * error, UNSEEN * reach / max(len(samples), enough)):
             return
-        if len(samples) >= ENOUGH_EPISODES:
-            rare = UNSEEN * max(reach, float(np.ptp(samples))) / len(samples)
-            if excess > PROOF * (error or 0.0) + rare:
+        rare = UNSEEN * max(reach, float(np.ptp(samples))) / len(samples)
+        proven = excess > PROOF * error + rare
+        if len(samples) >= enough or not (
+            again := more(turn, min(len(samples), enough - len(samples)))
+        ):
+            if proven:
                 raise Contradicted
             return
-        samples = np.append(samples, more(turn, min(len(samples), ENOUGH_EPISODES - len(samples))))
+        samples = np.append(samples, again.values + again.regrets)

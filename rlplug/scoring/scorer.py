@@ -14,7 +14,7 @@ from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.hooks import Hooks
-from rlplug.scoring.contradiction import Contradicted, hold_against, hold_regrets_against
+from rlplug.scoring.contradiction import Contradicted, hold_against
 from rlplug.scoring.exact import ExactScores
 from rlplug.scoring.keys import KEYS, SCORES, Scores
 from rlplug.scoring.optimum import Answer, right_answer
@@ -31,6 +31,7 @@ QUICK_STATES = 100_000
 LOOP_GROUP, BATCH_GROUP = 50, 4096
 _CONTRADICTED = (
     "%s claims the optimum %.6g, but its episodes contradict that. `rlplug check` may show why."
+    " If it owes much to a very rare event, more --episodes will show that."
 )
 
 
@@ -125,15 +126,14 @@ class Scorer:
         if regret is None or not (cut or played.whole):
             return _mean_value(counted.values, cut) | {"unfinished": unfinished}
 
-        def more(turn: int, count: int) -> Floats:
+        def more(turn: int, count: int) -> Episodes:
             fresh = child_seed(seed, "doubt", turn)
-            again = self._play(count, fresh, beyond=not unfinished, regret=regret)
-            return again.values + again.regrets
+            return self._play(count, fresh, beyond=not unfinished, regret=regret)
 
         optimum = self.answer.optimum
         assert optimum is not None
         try:
-            hold_regrets_against(optimum, counted.values, counted.regrets, more)
+            hold_against(optimum, counted, more)
         except Contradicted:
             if not cut:
                 raise
@@ -169,11 +169,11 @@ class Scorer:
         if isinstance(self.task.get(Dynamics), ModelDynamics) or played.gave_up.any():
             return
 
-        def more(turn: int, count: int) -> Floats:
-            return self._play(count, child_seed(seed, "doubt", turn), beyond=False).values
+        def more(turn: int, count: int) -> Episodes:
+            return self._play(count, child_seed(seed, "doubt", turn), beyond=False)
 
         if self._exact and (expected := self._exact.within_limit()):
-            hold_against(expected[0], played.values, more, reach=expected[1])
+            hold_against(expected[0], played, more, reach=expected[1])
 
     def _play(
         self, count: int, seed: int, model: FiniteModel | None = None, **how: Any

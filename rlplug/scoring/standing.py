@@ -6,6 +6,11 @@ from typing import Any
 
 from rlplug.scoring.keys import PREDICTION_ERRORS
 
+UNRANKABLE = (
+    "some episodes could not be played to their end, so their value is unknown. A smaller --gamma"
+    " or a larger max_episode_steps lets them finish."
+)
+
 
 def metric_of(runs: Sequence[Mapping[str, Any]]) -> str:
     """The best measure that the runs have. Gap, shortfall and value give the same order."""
@@ -30,6 +35,12 @@ def comparable(runs: Sequence[Mapping[str, Any]], metric: str) -> list[float]:
         else run[metric]
         for run in runs
     ]
+
+
+def unrankable(runs: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether some have no known value that could be set beside those of the others."""
+    unknown = any(run["unfinished"] == "unknown" for run in runs)
+    return unknown and metric_of(runs) not in PREDICTION_ERRORS and not all_cut(runs)
 
 
 def all_cut(runs: Sequence[Mapping[str, Any]]) -> bool:

@@ -103,3 +103,9 @@ def test_a_curve_joins_no_cut_return_to_whole_ones(offer_model):
     crosses, line = figure.axes[0].lines[:2]
     assert (crosses.get_marker(), crosses.get_xdata().tolist()) == ("x", [1, 2])
     np.testing.assert_array_equal(line.get_ydata(), [np.nan, np.nan, -2000, -2000])
+
+
+def test_tune_names_no_best_trial_over_a_value_that_is_unknown():
+    options = SMALL | {"gamma": 0.999999, "episodes": 1, "trials": 4, "seeds": 1, "steps": 300}
+    with pytest.raises(rlplug.RunError, match="cannot be ranked"):
+        rlplug.tune("constant", tabled(WAIT_OR_FINISH), ranges={"action": [0, 1]}, **options)

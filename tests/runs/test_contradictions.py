@@ -103,3 +103,27 @@ def test_a_model_that_step_does_not_follow_is_reported_too():
     assert "claims the optimum 6, but its episodes" in " ".join(
         cli(f"eval {result.run}").stdout.split()
     )
+
+
+class Lottery(Toll):
+    def __init__(self, prize, chance, offset, claim):
+        self.prize, self.chance, self.offset = prize, chance, offset
+        self.claim = Claim(claim, [0, 0])
+
+    def step(self, action):
+        return (
+            0,
+            self.offset + self.prize * (self.np_random.random() < self.chance),
+            True,
+            False,
+            {},
+        )
+
+
+@pytest.mark.parametrize(
+    ("ticket", "contradicted"), [((1000, 0.001, 0, 1), None), ((1, 0.5, 1000, 1001), 1001)]
+)
+def test_neither_a_rare_prize_nor_an_offset_misleads_the_test(ticket, contradicted):
+    for seed in range(2):
+        result = rlplug.train("random", lambda: Lottery(*ticket), seed=seed)
+        assert result.contradicted == contradicted

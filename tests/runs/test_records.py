@@ -16,10 +16,12 @@ from support import SHOP, StopAt, cli, cli_json, shell, write
 READS = {
     "in step": SHOP.replace("3.0 * sold", "float(open('data/pay').read()) * sold"),
     "on import": "PAY = float(open('data/pay').read())\n" + SHOP.replace("3.0 *", "PAY *"),
-    "for a day that no probe reaches": SHOP.replace(
-        "= shelf\n", "= shelf\n        self.pay = {'late': float(open('data/pay').read())}\n"
+    "for a day that no probe reaches": f"import types\n{SHOP}".replace(
+        "= shelf\n",
+        "= shelf\n        self.pay = types.SimpleNamespace(late=float(open('data/pay').read()),"
+        " crash=-1e12)\n",
     )
-    .replace("3.0 * sold", "1e3 * self.pay['late'] * (self.day == 90)")
+    .replace("3.0 * sold", "1e3 * self.pay.late * (self.day == 90)")
     .replace("== 30", "== 90"),
     "from a folder, late": SHOP.replace("shelf=6):", "shelf=6, at='data'):\n        self.at = at")
     .replace("3.0 * sold", "1e3 * float(open(self.at + '/pay').read()) * (self.day == 90)")
@@ -215,6 +217,12 @@ def test_a_secret_reaches_the_workers_and_is_asked_for_again(monkeypatch):
         ("hfToken", "hf_a1b2c3d4e5f6", True),
         ("headers", {"Authorization": "Bearer abc"}, True),
         ("url", "https://example.org/v1?x=1&api_key=abcd", True),
+        ("db", "host=x password=hunter2 port=1", True),
+        ("db_pass", "hunter", True),
+        ("url", "https://example.org/?apiKey=abcd", True),
+        ("url", "https://ghp_abcdefghijklmnop@example.org/x", True),
+        ("hf_token", "hf_abcdEFGHijklMNOP", True),
+        ("token", "O", False),
         ("obs_key", "image", False),
         ("key_reward", 5, False),
         ("n_tokens", 3, False),
@@ -297,3 +305,28 @@ def test_solve_names_the_states_that_end_and_those_out_of_reach():
     assert solved.values == {"home": 1, "island": 4, "end": 0}
     assert (solved.ends, solved.unreachable) == (["end"], ["island"])
     assert "ends in: end\nUnreachable before the end: island" in cli("solve t.csv").stdout
+
+
+@pytest.mark.parametrize("reading", ["time.perf_counter()", "int(time.time())", "os.getpid()"])
+def test_a_clock_in_an_attribute_is_no_change(reading):
+    write(
+        "shop.py",
+        "import os, time\n" + SHOP.replace("= shelf\n", f"= shelf\n        self.t0 = {reading}\n"),
+    )
+    line = "compare random --env shop.py --seeds 1 --episodes 2 --json"
+    first, again = shell(line), shell(line)
+    assert (first.returncode, first.stderr, first.stdout) == (0, "", again.stdout)
+
+
+def test_only_the_secret_part_of_an_option_is_left_out():
+    options = {"url": {"api_key": SECRET, "rho": 10}}
+    run = rlplug.load(rlplug.train("random", Decay, env_settings=options).run)
+    assert run.spec.env_settings == {"url": {"api_key": "<secret>", "rho": 10}}
+
+
+def test_runs_with_another_secret_are_not_reused():
+    def folder(key):
+        result = rlplug.compare("random", Decay, seeds=1, env_settings={"api_key": key}, out="out")
+        return result.results[0]["runs"][0]["run"]
+
+    assert folder("pear") == folder("pear") != folder("plum")

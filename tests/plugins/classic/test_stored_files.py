@@ -19,7 +19,9 @@ def test_a_run_opens_as_the_problem_that_it_was_trained_on(stored):
         rlplug.solve(next(Path("run/inputs").glob("*/*")))
     now = rlplug.eval("run")
     assert now.fingerprint == then["fingerprint"]
-    assert (now.value, now.optimum) == pytest.approx((then["value"], then["optimum"]))
+    # Format 1 gave a cut value for a policy that never ends.
+    value = now["return"] if now.unfinished else now.value
+    assert (value, now.optimum) == pytest.approx((then["value"], then["optimum"]))
     assert rlplug.resume("run", steps=2 * then["steps"]).steps == 2 * then["steps"]
 
 

@@ -1,6 +1,7 @@
 """A typo in a label is refused, and labels that are merely alike are not."""
 
 import random
+import tracemalloc
 from contextlib import suppress
 from itertools import pairwise, product
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import rlplug
 from rlplug_classic.table import Table
+from support import EXAMPLES, write
 
 HEADER, _, MACHINE = (
     (Path(__file__).parents[3] / "examples/machine.csv").read_text().partition("\n")
@@ -128,3 +130,30 @@ def test_labels_can_be_taken_as_written():
     assert rlplug.solve("t.csv", env_settings={"as_written": "labels"}).optimum == pytest.approx(
         10 / (1 - 0.99 * 0.9)
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            (EXAMPLES / "machine.csv").read_text().replace("good,run,worn", "good,run,worn out"),
+            "'worn out' is 'worn'",
+        ),
+        ("s,a,s',p,r,note\na,go,b,1,1,000", "line 2"),
+    ],
+)
+def test_a_second_name_and_thousands_in_a_column_of_notes_are_refused(text, message):
+    with pytest.raises(rlplug.InputError, match=message):
+        rlplug.solve(write("t.csv", text))
+
+
+def test_solving_a_table_of_routes_takes_memory_in_proportion_to_its_rows():
+    rows = "".join(f"s{n},to_s{n + 1},s{n + 1},1,1\n" for n in range(9000))
+    path = write("t.csv", f"s,a,s',p,r\n{rows}")
+    rlplug.solve(EXAMPLES / "machine.csv")
+    tracemalloc.start()
+    optimum = rlplug.solve(path, gamma=1).optimum
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert optimum == 9000
+    assert peak < 9000**2 / 2
