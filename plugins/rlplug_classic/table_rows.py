@@ -135,7 +135,7 @@ class Rows:
         place = self.header.places[self.header.pay]
         # A note of 250 may be meant, and one of 000 or 050 is not.
         rest = r"\d{3}" if len(cells) > len(self.header.titles) else r"0\d\d"
-        spilled = re.fullmatch(rf"-?\d{{1,3}},{rest}", ",".join(cells[place : place + 2]))
+        spilled = re.fullmatch(rf"-?\d{{1,3}}\x00{rest}", "\0".join(cells[place : place + 2]))
         return bool(spilled) and "numbers" not in self.options.as_written
 
     def _code(self, role: str, cell: str, line: int) -> int:
