@@ -1,6 +1,5 @@
 """The exact value of a policy on a finite model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from scipy.sparse import csr_array
 
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Array, Bools, Floats, Sparse, cancelled
-from rlplug.mdp.chains import drifts, evaluate, zeroed
+from rlplug.mdp.chains import evaluate, zeroed
 from rlplug.mdp.choices import Choices
-from rlplug.mdp.graph import closed_classes, may_reach, steps_from
+from rlplug.mdp.graph import may_reach, steps_from
 from rlplug.mdp.model import FiniteModel, check_discount
 
 
@@ -34,28 +33,6 @@ def start_value(
     values = _values(chain, gamma, horizon)
     mean = np.array(mean_over(start, values))
     return float(cancelled(mean, np.array(mean_over(start, np.abs(values)))))
-
-
-def start_magnitude(
-    model: FiniteModel, policy: ArrayLike, gamma: float, horizon: int | None = None
-) -> float:
-    """`start_value` if each outcome paid |reward|: the scale of the rounding in that value.
-
-    Nothing is counted from where the expected reward is 0 forever at γ = 1.
-    """
-    chain, start = _visited_chain(model, policy)
-    sizes = chain.size
-    if gamma == 1 and horizon is None:
-        sizes = sizes * may_reach(chain.going_on, (chain.reward != 0) | (chain.ending > 0))
-    return mean_over(start, _values(replace(chain, reward=sizes, size=sizes), gamma, horizon))
-
-
-def endless_drift(model: FiniteModel, policy: ArrayLike) -> int:
-    """−1 if the total reward from the start is −∞, +1 if it is +∞, and otherwise 0."""
-    chain = _visited_chain(model, policy)[0].rescaled()[0]
-    classes = closed_classes(chain.going_on, chain.ending > 0)
-    signs = drifts(chain, classes)[(classes >= 0) & (chain.reward != 0)]
-    return int((signs > 0).all()) - int((signs < 0).all())
 
 
 def visited_states(model: FiniteModel, policy: ArrayLike) -> Bools:

@@ -3,15 +3,9 @@ import pytest
 
 import rlplug
 from rlplug import FiniteModel
-from rlplug.mdp.evaluation import endless_drift, start_magnitude, start_value
+from rlplug.mdp.evaluation import start_value
 
 FAIR_BET = [[[(0.3, 0, 7, True), (0.7, 0, -3, True)], [(1, 0, -1, True)]]]
-
-
-def test_the_magnitude_counts_each_outcome_without_its_sign():
-    model = FiniteModel.from_table(FAIR_BET)
-    assert start_magnitude(model, [0], 0.9) == pytest.approx(4.2)
-    assert start_magnitude(model, [[0.5, 0.5]], 1.0, horizon=3) == pytest.approx(2.6)
 
 
 @pytest.mark.parametrize("horizon", [None, 5])
@@ -29,10 +23,9 @@ def test_going_on_forever_for_nothing_leaves_a_finite_total():
 
 
 @pytest.mark.parametrize(
-    ("there", "back", "alone", "drift"),
-    [(1, -2, -1, -1), (1, -2, 0, -1), (3, -2, 1e-20, 1), (3, -2, -1, 0), (2, -2, 0, 0)],
+    ("there", "back", "alone"), [(1, -2, -1), (1, -2, 0), (3, -2, 1e-20), (3, -2, -1), (2, -2, 0)]
 )
-def test_the_drift_is_the_sign_that_all_endless_rewards_share(there, back, alone, drift):
+def test_rewards_that_never_end_leave_no_total(there, back, alone):
     table = [
         [[(0.5, 1, 9, False), (0.5, 3, 9, False)]],
         [[(1, 2, there, False)]],
@@ -42,4 +35,3 @@ def test_the_drift_is_the_sign_that_all_endless_rewards_share(there, back, alone
     ]
     model, policy = FiniteModel.from_table(table), np.zeros(5, int)
     assert np.isnan(start_value(model, policy, 1.0))
-    assert endless_drift(model, policy) == drift
