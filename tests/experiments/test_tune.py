@@ -53,7 +53,7 @@ def test_a_third_party_agent_is_tuned_checked_and_trained_with_the_winner():
         .replace("= 0.05", "= 0.002"),
     )
     line = (
-        "tune hysteretic gridworld --env-set slip=0.2 --plugin slow.py --steps 9000 --seeds 2"
+        "tune hysteretic gridworld --env-set slip=0.2 --plugin slow.py --steps 30000 --seeds 2"
         " --range up=0.001:1:log --range down=0.01:1"
     )
     first = cli_json(f"{line} --trials 4")
@@ -63,4 +63,4 @@ def test_a_third_party_agent_is_tuned_checked_and_trained_with_the_winner():
     assert {run["seed"] for run in result["results"][0]["runs"]}.isdisjoint({0, 1})
     assert "pruned" in {trial["state"] for trial in result["trials"]}
     trained = cli_json(result["command"].removeprefix("rlplug "))
-    assert (trained["steps"], trained["gap"]) == (9000, result["best"]["losses"][0])
+    assert (trained["steps"], trained["gap"]) == (30_000, result["best"]["losses"][0])
