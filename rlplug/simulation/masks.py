@@ -1,8 +1,9 @@
 """Finds out which actions are legal, however an environment says it."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -11,6 +12,7 @@ from rlplug.core.capabilities import Env
 from rlplug.core.codec import Codec
 from rlplug.mdp.arrays import Bools, Ints
 from rlplug.mdp.model import FiniteModel
+from rlplug.simulation.inputs import categories
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,43 @@ class MaskReader:
 
 
 def flat_mask(stated: Any, space: spaces.Space[Any], count: int) -> Bools:
-    if stated is None:
-        return np.ones(count, bool)
-    mask = np.hstack(stated).astype(bool) if isinstance(stated, tuple) else np.array(stated, bool)
-    if isinstance(space, spaces.MultiDiscrete) and mask.shape == (space.nvec.sum(),):
-        parts = np.split(mask, np.cumsum(space.nvec.ravel())[:-1])
-        mask = reduce(np.logical_and.outer, reversed(parts)).ravel()
-    if mask.shape != (count,):
-        raise ValueError(f"its shape is {mask.shape}, and there are {count} actions")
+    mask = np.ones(count, bool) if stated is None else legal_actions(stated, space, count)
     # Environments often leave a last state with no legal action.
     return mask if mask.any() else np.ones(count, bool)
+
+
+def legal_actions(stated: Any, space: spaces.Space[Any], count: int) -> Bools:
+    """From an entry for each action, Gymnasium's form for the space, or sb3-contrib's."""
+    if not isinstance(stated, tuple | Mapping) and np.shape(stated) == (count,):
+        return np.array(stated, bool)
+    mask = reduce(np.logical_and.outer, reversed(list(_choices(stated, space)))).ravel()
+    if mask.shape != (count,):
+        raise ValueError(f"its shape is {mask.shape}, and there are {count} actions")
+    return np.asarray(mask)
+
+
+def _choices(stated: Any, space: Any) -> Iterator[Bools]:
+    """The legal values of each component, in the codec's order."""
+    if stated is None:
+        yield np.ones(cast(Codec, Codec.of(space)).size, bool)
+    elif isinstance(space, spaces.Dict | spaces.Tuple):
+        if not isinstance(stated, Mapping | tuple | list) or len(stated) != len(space):
+            raise ValueError(f"it must have a part for each of those of {space}")
+        for key in sorted(space.spaces) if isinstance(space, spaces.Dict) else range(len(space)):
+            yield from _choices(cast(Any, stated)[key], cast(Any, space)[key])
+    elif isinstance(space, spaces.MultiBinary) and np.shape(stated) == space.shape:
+        # 0 and 1 fix a bit, and 2 leaves it free.
+        yield from (np.array([bit != 1, bit != 0]) for bit in np.ravel(stated))
+    elif isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+        sizes = categories(space)[1]
+        if len(flat := _joined(stated)) != sizes.sum():
+            raise ValueError(f"it has {len(flat)} entries, where {space} has {sizes.sum()} values")
+        yield from np.split(flat, np.cumsum(sizes)[:-1])
+    else:
+        yield _joined(stated)
+
+
+def _joined(stated: Any) -> Bools:
+    if isinstance(stated, tuple):
+        return np.concatenate([_joined(part) for part in stated])
+    return np.ravel(stated).astype(bool)
