@@ -1,9 +1,11 @@
 """Registers the Gymnasium ids when rlplug is imported, in whichever order imports happen."""
 
+import builtins
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from functools import partial
+from types import FunctionType
 from typing import Any, TypeVar, overload
 
 from rlplug import hookspecs
@@ -38,6 +40,12 @@ def hookimpl(function: Any = None, **options: Any) -> Any:
     if _unfinished and function.__qualname__ == "rlplug_register":
         # Every command reports a fault in the plugin.
         with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
-            function(registry := Registry())
+            _with_later_names(function)(registry := Registry())
             register_ids(registry)
     return function
+
+
+def _with_later_names(function: FunctionType) -> FunctionType:
+    """A class that its module has yet to define is named as "module:Class"."""
+    later = {name: f"{function.__module__}:{name}" for name in function.__code__.co_names}
+    return FunctionType(function.__code__, later | vars(builtins) | function.__globals__)

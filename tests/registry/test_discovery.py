@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import rlplug
-from support import ENVS, EXAMPLES, cli, cli_json, install_by_hand, python, shell, write
+from support import ENVS, EXAMPLES, SHOP, cli, cli_json, install_by_hand, python, shell, write
 
 BROKEN = {
     "raises": ("raise RuntimeError('oops')", "oops"),
@@ -151,6 +151,13 @@ def test_a_plugin_may_be_imported_before_rlplug(first):
     assert python(code, PYTHONPATH="site") == "8"
 
 
+def test_such_a_plugin_may_define_its_class_below_its_hook():
+    hook = "def rlplug_register(registry):\n registry.env('shop', MyEnv, id='my/Shop-v0')"
+    install_by_hand("site", "shop", f"import rlplug\n@rlplug.hookimpl\n{hook}\n{SHOP}")
+    code = "import shop, gymnasium; print(gymnasium.make('my/Shop-v0').unwrapped.shelf)"
+    assert python(code, PYTHONPATH="site") == "6"
+
+
 def test_a_registry_file_builds_on_other_entries_and_on_files_beside_it():
     write("sub/map.txt", "S...G")
     shutil.copy(EXAMPLES / "machine.csv", "sub")
@@ -174,3 +181,18 @@ def test_a_plugins_loader_replaces_the_built_in_one():
         '[loaders.".xlsx"]\ntarget = "rlplug_classic.gridworld:GridWorld"\noption = "layout"',
     )
     assert rlplug.solve(write("m.xlsx", "S.G"), registries="r.toml").optimum == -2
+
+
+def test_a_hook_marked_as_a_wrapper_runs_around_the_others():
+    class Counting:
+        @rlplug.hookimpl
+        def rlplug_metrics(self):
+            return {"count": 2}
+
+    class Doubling:
+        @rlplug.hookimpl(wrapper=True)
+        def rlplug_metrics(self):
+            answers = yield
+            return [{name: 2 * number for name, number in one.items()} for one in answers]
+
+    assert rlplug.train("random", "gridworld", plugins=[Counting(), Doubling()])["count"] == 4
