@@ -177,3 +177,7 @@ def random_model(seed, states=12, actions=3, ending=0.0):
 def mean_within(samples, expected, errors=4.5):
     samples = np.asarray(samples, float)
     return abs(samples.mean() - expected) <= errors * samples.std() / len(samples) ** 0.5
+
+
+def simulator(name):
+    return f"{ROOT / 'tests' / 'simulators.py'}:{name}"

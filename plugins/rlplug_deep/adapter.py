@@ -57,6 +57,8 @@ class SB3Agent(rlplug.Agent):
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
         copies = cls.Config.model_fields["n_envs"].default
+        if task.lanes and copies > 1:
+            return {"n_envs": task.lanes}
         return {"n_envs": task.group} if 1 < copies < task.group else {}
 
     def setup(self) -> None:
@@ -187,8 +189,9 @@ class SB3Agent(rlplug.Agent):
             model.num_timesteps // model.n_envs,
             budget.spent,
         )
-        if not self.practice.batch.exact:
-            model._last_obs = None
+        with budget.paused():  # Workers start here, and import the environment.
+            if not self.practice.batch.exact:
+                model._last_obs = None
         with torch_settings(self.config.threads):
             try:
                 while budget.remaining:

@@ -86,7 +86,8 @@ class FittedPredictor(rlplug.Agent):
             if self.config.sweeps:
                 self._learn_from_model(budget)
             else:
-                batch = self.task.make_batch(self.config.n_envs)
+                with budget.paused():
+                    batch = self.task.make_batch(self.config.n_envs)
                 while budget.remaining:
                     budget.spend(self.learn_from_samples(batch, budget))
 

@@ -25,7 +25,7 @@ def _verdicts(result: Mapping[str, Any]) -> str:
         ]
         parts.append(f"{printable(target)} ({rows[0]['kind']})\n{table(lines, '  ')}")
     statuses = [row["status"] for row in result["checks"]]
-    words = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+    words = {"pass": "passed", "fail": "failed", "skip": "skipped", "note": "noted"}
     return "\n".join(
         [
             *parts,

@@ -104,6 +104,7 @@ def _some_failed(result: Mapping[str, Any]) -> bool:
 @options.settings
 @options.bins
 @options.episodes
+@options.workers
 @launching
 @options.sources
 @reported(
@@ -139,6 +140,7 @@ def compare(**arguments: Any) -> Any:
 @options.settings
 @options.bins
 @options.episodes
+@options.workers
 @launching
 @options.sources
 @reported(_tuned, _some_failed)

@@ -98,3 +98,6 @@ steps = count(
 )
 bins = count("--bins", "Cut each bounded continuous range into N, for tabular agents.")
 episodes = count("--episodes", "Episodes of the final evaluation.")
+workers = count(
+    "--workers", "Processes that step the copies of the environment. No result depends on it."
+)

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
+from rlplug.cli.stuck import exit_when_stuck
 from rlplug.cli.wording import number, percent, printable
 from rlplug.hookspecs import hookimpl
 from rlplug.registry.discovery import ambient_plugins
+from rlplug.scoring.keys import is_scored
 
 LOG_SECONDS = 10.0
 
@@ -57,12 +59,14 @@ class RunProgress:
     def __init__(self) -> None:
         self._bar: Bar | None = None
         self._score = ""
+        self.folder: Any = None
 
     @hookimpl
     def rlplug_record(self, run: Any, record: Mapping[str, Any]) -> None:
         if record["event"] == "start":
+            self.folder = run.folder
             self._bar = Bar(f"{run.spec.agent} on {run.spec.env}", record["total"], record["steps"])
-        elif record["event"] == "evaluation":
+        elif record["event"] == "evaluation" and is_scored(record):
             self._score = _headline(record)
         if self._bar and record["event"] == "end":
             self._bar.close()
@@ -74,7 +78,8 @@ class RunProgress:
 def run_progress() -> Iterator[None]:
     ambient_plugins.append(display := RunProgress())
     try:
-        yield
+        with exit_when_stuck(lambda: display.folder):
+            yield
     finally:
         ambient_plugins.remove(display)
 

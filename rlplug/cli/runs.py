@@ -31,6 +31,7 @@ from rlplug.cli.reporting import reported
     metavar="RUN",
     help="The run's folder. [default: a new one in runs/]",
 )
+@options.workers
 @options.sources
 @reported(wording.run_summary)
 def train(**arguments: Any) -> Any:
@@ -48,6 +49,7 @@ def train(**arguments: Any) -> Any:
 @click.command()
 @options.run
 @options.count("--steps", "A larger total than was planned.", "TOTAL")
+@options.workers
 @options.sources
 @reported(wording.run_summary)
 def resume(**arguments: Any) -> Any:
@@ -62,6 +64,7 @@ def resume(**arguments: Any) -> Any:
 @options.run
 @options.episodes
 @options.count("--seed", "Play other episodes than training's final evaluation did.")
+@options.workers
 @options.sources
 @reported(wording.run_summary)
 def eval_command(**arguments: Any) -> Any:

@@ -50,7 +50,8 @@ def percent(value: float | None, error: float | None = None) -> str:
 def run_summary(result: Mapping[str, Any]) -> str:
     from rlplug.scoring.keys import KEYS
 
-    played = f"{result['episodes']:,} episodes of {result['length']:,.0f} steps"
+    episodes = f"{result['episodes']:,} episode{'s' * (result['episodes'] != 1)}"
+    played = f"{episodes} of {result['length']:,.0f} steps"
     if result["truncated"]:
         played += f"; {result['truncated']:.0%} cut by a time limit"
     rows = [("return", f"{number(result['return'], result['return_se'])}  ({played})")]
@@ -86,7 +87,11 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
     if result["at_horizon"] and result["unfinished"]:
         yield f"episodes could not be played to their end, so the value counts {limit}"
     elif result["at_horizon"]:
-        yield "the value counts the steps until an episode is truncated"
+        yield f"the value counts the steps until an episode is truncated, {limit} at most"
+    if "pace" in result and result["episodes"] < result["pace"]["wanted"]:
+        yield "the environment is slow, so scoring was kept short: --episodes N plays N in full"
+    if result["optimum_note"]:
+        yield result["optimum_note"]
     if result["contradicted"] is not None:
         yield (
             f"the environment claims the optimum {number(result['contradicted'])}, but its episodes"

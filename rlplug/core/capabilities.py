@@ -10,7 +10,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics, TimeLimit
 
 from rlplug.mdp.arrays import Array, Bools, Floats, Ints
 
@@ -134,7 +134,7 @@ class DrawnOptions:
 def plain(env: Env) -> Env | None:
     """The unwrapped environment, or None if a wrapper may change what it does."""
     while isinstance(env, gymnasium.Wrapper):
-        if type(env) not in (OrderEnforcing, PassiveEnvChecker, TimeLimit):
+        if type(env) not in (OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics, TimeLimit):
             return None
         env = env.env
     return env

@@ -56,6 +56,7 @@ def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]
                 bins=contender.bins or experiment.bins,
                 bins_if_needed=not contender.bins,
                 episodes=experiment.episodes,
+                workers=experiment.workers,
                 plugins=experiment.plugins,
                 registries=experiment.registries,
             )

@@ -50,6 +50,7 @@ class Experiment(_Table):
     gamma: float | None = None
     bins: int | str | None = None
     episodes: int | str | None = None
+    workers: int | str | None = None
     plugins: list[Any] = Field(default_factory=list)
     registries: list[Any] = Field(default_factory=list)
 

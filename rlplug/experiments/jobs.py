@@ -1,5 +1,6 @@
 """A job is a run folder with a spec. Any worker can take it from there to its result."""
 
+import dataclasses
 import hashlib
 import json
 from dataclasses import dataclass, field
@@ -7,8 +8,13 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
 from rlplug.core.result import Result
 from rlplug.errors import InputError, RunError, log
+from rlplug.registry.environments import registered_spec
+from rlplug.registry.registry import Registry
 from rlplug.registry.user_files import pack
 from rlplug.runs.folder import RunFolder, slug
 from rlplug.runs.probe import agree
@@ -34,6 +40,8 @@ class Brief:
     objects: dict[str, Any]
     """The `agent`, `env` and `given` plugins that are Python objects."""
     secrets: dict[tuple[str, str], Any] = field(repr=False)
+    registered: Any = None
+    """The Gymnasium spec of the environment, which only the calling script may have registered."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +56,8 @@ class Job:
         folder = RunFolder(self.folder)
         spec = folder.read_spec().model_copy(update={} if seed is None else {"seed": seed})
         given_secrets.update(self.brief.secrets)
+        if own := self.brief.registered:
+            gymnasium.registry.setdefault(own.id, own)
         return rebuild(folder, spec, **self.brief.objects, new=new, trusted=True)
 
     def execute(self) -> Result:
@@ -93,7 +103,9 @@ class Series:
             told = repr(sorted((key, str(value)) for key, value in secrets.items())).encode()
             self._state += hashlib.pbkdf2_hmac("sha256", told, b"rlplug", 200_000).hex()
         self.identity = identity(self.spec, self._state)
-        self._brief = Brief(probe, self._objects, secrets)
+        self._brief = Brief(
+            probe, self._objects, secrets, _registered(self.spec.env_target, run.registry)
+        )
         self._homes: dict[Path, Path] = {}
 
     def job(self, parent: Path, label: str, seed: int) -> Job:
@@ -135,8 +147,18 @@ class Series:
         return None
 
 
+def _registered(target: str, registry: Registry) -> Any:
+    """A worker finds by itself the ids of a registry."""
+    spec = registered_spec(target)
+    if spec is None or ("ids", spec.id) in registry.origins:
+        return None
+    creator: Any = spec.entry_point
+    creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    return dataclasses.replace(spec, entry_point=creator)
+
+
 def identity(spec: Spec, objects: str) -> str:
     """A hash of all that decides a run's result, but the seed."""
-    content = spec.model_dump(mode="json", exclude={"seed", "versions", "save_every"})
+    content = spec.model_dump(mode="json", exclude={"seed", "versions", "save_every", "workers"})
     text = json.dumps([content, objects, spec.versions.get("rlplug")], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]

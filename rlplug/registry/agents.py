@@ -9,7 +9,7 @@ from rlplug.errors import InputError, near_miss, quoted
 from rlplug.registry.manifest import AgentEntry, Kind, Need
 from rlplug.registry.matching import Needs, Traits, refusals
 from rlplug.registry.registry import Registry
-from rlplug.registry.sources import is_file_target, split_target
+from rlplug.registry.sources import as_file_target, is_file_target, split_target
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ def find_agent(registry: Registry, agent: Any, label: str | None = None) -> Agen
         return AgentSource(label or agent.__name__, AgentEntry(target=agent), registry)
     if agent in registry.agents:
         return AgentSource(agent, registry.agents[agent], registry)
+    label, agent = label or agent, as_file_target(agent)
     if not is_file_target(agent):
         if ":" not in agent:
             hint = near_miss(agent, registry.agents)

@@ -12,6 +12,7 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from rlplug.archive import to_json
 from rlplug.core.capabilities import Env
@@ -19,11 +20,13 @@ from rlplug.core.config import Config
 from rlplug.core.values import parse_value
 from rlplug.errors import InputError, describe, near_miss, unknown_option
 from rlplug.mdp.model import FiniteModel
+from rlplug.registry.instances import copier
 from rlplug.registry.manifest import EnvEntry
 from rlplug.registry.registry import Registry
-from rlplug.registry.sources import is_file_target, split_target
+from rlplug.registry.sources import as_file_target, is_file_target, refuse_old_gym, split_target
 from rlplug.secrecy import notice
 from rlplug.simulation.envs import ModelEnv
+from rlplug.simulation.lanes import FirstLane
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,23 @@ class EnvSource:
         notice(options := {name: parse_value(value) for name, value in settings.items()})
         return options
 
+    @property
+    def is_vector(self) -> bool:
+        """A function that takes `num_envs` is taken to make a `VectorEnv`."""
+        return not isinstance(self.creator, type) or issubclass(self.creator, VectorEnv)
+
+    def declares(self, option: str) -> bool:
+        return option in (self.config.model_fields if self.config else self._parameters())
+
     def takes(self, option: str) -> bool:
         parameters = self._parameters()
         return option in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
     def build(self, options: Mapping[str, Any], render_mode: str | None = None) -> Env:
         takes_mode = self.takes("render_mode")
-        mode = {"render_mode": render_mode} if render_mode and takes_mode else {}
+        mode: dict[str, Any] = {"render_mode": render_mode} if render_mode and takes_mode else {}
+        if self.declares("num_envs") and "num_envs" not in options and self.is_vector:
+            mode["num_envs"] = 1
         try:
             env = self.create(**(copy.deepcopy(dict(options)) | mode))
         except InputError:
@@ -94,6 +107,13 @@ class EnvSource:
             raise InputError(f"cannot build {subject}: {describe(error)}.") from error
         if isinstance(env, FiniteModel):
             return ModelEnv(env, render_mode=render_mode)
+        if isinstance(env, SyncVectorEnv | AsyncVectorEnv):
+            # These only loop over single environments, which the host does itself.
+            env.close()
+            env = env.env_fns[0]()
+        if isinstance(env, VectorEnv):
+            return FirstLane(env)
+        refuse_old_gym(self.name, type(env))
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"{self.name} is not an environment: it must subclass gymnasium.Env.")
         for name in ("observation_space", "action_space"):
@@ -122,6 +142,7 @@ def find_env(registry: Registry, env: Any, label: str | None = None) -> EnvSourc
     for name, entry in registry.envs.items():
         if env in (name, entry.id):
             return _from_entry(registry, name, entry)
+    label, env = label or env, as_file_target(env)
     if ":" in env and not is_file_target(env) and Path(env).suffix.lower() not in registry.loaders:
         registry.sources.allow_module(split_target(env)[0])
     return _from_entry(registry, label or env, EnvEntry(target=env))
@@ -160,15 +181,15 @@ def _from_entry(registry: Registry, name: str, entry: EnvEntry) -> EnvSource:
             return _from_entry(registry, name, base.model_copy(update=own))
         place, inner = split_target(target)
         if inner and not hasattr(registry.sources.load(place), inner.split(".")[0]):
-            target = inner if _find_spec(inner) else target
-        if spec := _find_spec(target):
+            target = inner if registered_spec(inner) else target
+        if spec := registered_spec(target):
             return _from_spec(name, entry, spec)
         if not inner:
             raise _unknown(registry, target)
-    return _from_object(name, entry, registry.sources.resolve(target, gymnasium.Env))
+    return _from_object(name, entry, registry.sources.resolve(target, (gymnasium.Env, VectorEnv)))
 
 
-def _find_spec(name: str) -> EnvSpec | None:
+def registered_spec(name: str) -> EnvSpec | None:
     versions = [
         spec for key, spec in gymnasium.registry.items() if name in (key, key.rpartition("-v")[0])
     ]
@@ -189,7 +210,9 @@ def _from_spec(name: str, entry: EnvEntry, spec: EnvSpec) -> EnvSource:
 
     def create(**options: Any) -> Any:
         # Wrappers outside the time limit may rely on it.
-        return gymnasium.make(bare, None if spec.additional_wrappers else -1, **options)
+        limit = None if spec.additional_wrappers else -1
+        # By way of the spec, since `make` would keep an option called max_episode_steps.
+        return gymnasium.make(dataclasses.replace(bare, kwargs=bare.kwargs | options), limit)
 
     return EnvSource(name, entry, create, creator, horizon)
 
@@ -197,11 +220,12 @@ def _from_spec(name: str, entry: EnvEntry, spec: EnvSpec) -> EnvSource:
 def _from_object(name: str, entry: EnvEntry, thing: Any) -> EnvSource:
     if isinstance(thing, FiniteModel):
         return EnvSource(name, entry, lambda: thing, lambda: None, entry.max_episode_steps)
-    if isinstance(thing, gymnasium.Env):
-        horizon = entry.max_episode_steps
-        if type(thing) is gymnasium.wrappers.TimeLimit:
-            horizon, thing = horizon or thing._max_episode_steps, thing.env
-        return EnvSource(name, entry, lambda: copy.deepcopy(thing), lambda: None, horizon)
+    if isinstance(thing, SyncVectorEnv | AsyncVectorEnv):
+        make = thing.env_fns[0]
+        return EnvSource(name, entry, lambda: make(), lambda: None, entry.max_episode_steps)
+    if isinstance(thing, gymnasium.Env | VectorEnv):
+        return EnvSource(name, entry, copier(thing), lambda: None, entry.max_episode_steps)
+    refuse_old_gym(name, thing if isinstance(thing, type) else type(thing))
     if not callable(thing):
         raise InputError(f"{name} is not an environment, nor a class or function that makes one.")
     return EnvSource(name, entry, thing, thing, entry.max_episode_steps)
@@ -211,7 +235,7 @@ def _unknown(registry: Registry, name: str) -> InputError:
     newest = [
         key
         for key in gymnasium.registry
-        if _find_spec(key.rpartition("-v")[0]) in (None, gymnasium.registry[key])
+        if registered_spec(key.rpartition("-v")[0]) in (None, gymnasium.registry[key])
     ]
     hint = near_miss(name, [*registry.envs, *newest])
     if Path(name).is_file():

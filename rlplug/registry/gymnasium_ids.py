@@ -4,6 +4,8 @@ import warnings
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import WrapperSpec
+from gymnasium.wrappers import TimeLimit
 
 from rlplug.registry.manifest import EnvEntry
 from rlplug.registry.registry import NameTaken, Registry
@@ -36,12 +38,36 @@ def _arguments(entry: EnvEntry, sources: Sources) -> dict[str, Any]:
         creator = spec.entry_point
         limit = limit or spec.max_episode_steps
         options = spec.kwargs | options
+    vector: Any = entry.vector_target
+    if isinstance(vector, str) and is_file_target(vector):
+
+        def vector(**options: Any) -> Any:
+            return sources.resolve(entry.vector_target, ())(**options)
+
+    # Gymnasium cannot combine further wrappers with a vector form.
+    adapts = limit is not None and vector is None
     return {
         "entry_point": creator,
-        "vector_entry_point": entry.vector_target,
-        "max_episode_steps": limit,
+        "vector_entry_point": vector,
+        "max_episode_steps": _Registered(limit) if limit and adapts else limit,
+        "additional_wrappers": (_OWN_LIMIT,) if adapts else (),
         "kwargs": options,
     }
+
+
+class _Registered(int):
+    """A time limit that the caller of `gymnasium.make` did not choose."""
+
+
+def with_own_limit(env: Any) -> Any:
+    """An environment may work out its time limit from its options, which a registry cannot."""
+    own = env.unwrapped.metadata.get("max_episode_steps")
+    if own and type(env) is TimeLimit and isinstance(env._max_episode_steps, _Registered):
+        return TimeLimit(env.env, own)
+    return env
+
+
+_OWN_LIMIT = WrapperSpec("OwnTimeLimit", f"{__name__}:with_own_limit", {})
 
 
 def forget_id(name: str) -> None:

@@ -52,7 +52,7 @@ class EnvEntry(Entry):
     """`observes`, `acts` and `offers` serve listings. Training looks at the environment itself."""
 
     id: Annotated[str, AfterValidator(_check_id)] | None = None
-    vector_target: str | None = None
+    vector_target: Target | None = None
     max_episode_steps: int | None = Field(None, ge=1)
     episodes: int | None = Field(None, ge=1)
     options: dict[str, Any] = {}

@@ -3,7 +3,7 @@
 import ast
 import importlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -17,26 +17,41 @@ def own_path() -> list[str]:
     return [entry for entry in sys.path if entry not in _added_folders]
 
 
-def imported_neighbours(path: Path, read: Callable[[Path], bytes]) -> list[Path]:
+def package_root(path: Path, content: bytes, files: Container[Path] | None) -> Path:
+    """The folder above the file's package, if it imports from that; else its own folder.
+
+    `files` stand in for the disk, if they are given.
+    """
+    is_file = Path.is_file if files is None else files.__contains__
+    names, packages = _imported_names(content), 0
+    while packages < len(path.parents) - 1 and is_file(path.parents[packages] / "__init__.py"):
+        packages += 1
+    if dots := max((len(name) for name in names if name.startswith(".")), default=0):
+        return path.parents[min(max(dots, packages), len(path.parents) - 1)]
+    top = path.parents[max(packages - 1, 0)]
+    return top.parent if top.name in names and not is_file(top / f"{top.name}.py") else path.parent
+
+
+def imported_neighbours(path: Path, root: Path, read: Callable[[Path], bytes]) -> list[Path]:
     """Found in the text, so that an import inside a method counts too. A package counts whole."""
-    folder, found, waiting = path.parent, {path}, [path]
-    libraries = [entry for entry in own_path() if Path(entry).absolute() != folder]
+    found, waiting = {path}, [path]
     while waiting:
         for name in _imported_names(read(waiting.pop())):
-            files = [
-                file
-                for file in [folder / f"{name}.py", *(folder / name).rglob("*.py")]
-                if file.is_file()
-            ]
-            if (
-                files
-                and name != "rlplug"
-                and name not in sys.builtin_module_names
-                and not PathFinder.find_spec(name, libraries)
-            ):
-                waiting += set(files) - found
-                found.update(files)
+            top = path.relative_to(root).parts[0] if name.startswith(".") else name
+            for folder in dict.fromkeys([path.parent, root]):
+                files = [folder / f"{top}.py", *(folder / top).rglob("*.py")]
+                if (new := {f for f in files if f.is_file()} - found) and not _is_library(
+                    top, folder
+                ):
+                    waiting += new
+                    found |= new
     return sorted(found - {path})
+
+
+def _is_library(name: str, folder: Path) -> bool:
+    libraries = [entry for entry in own_path() if Path(entry).absolute() != folder]
+    built_in = name == "rlplug" or name in sys.builtin_module_names
+    return built_in or bool(PathFinder.find_spec(name, libraries))
 
 
 def make_importable(folder: Path, search: list[Path], neighbours: Mapping[Path, bytes]) -> None:
@@ -60,6 +75,7 @@ def make_importable(folder: Path, search: list[Path], neighbours: Mapping[Path, 
 
 
 def _imported_names(source: bytes) -> set[str]:
+    """Top-level names, and the dots of each relative import."""
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
@@ -70,4 +86,7 @@ def _imported_names(source: bytes) -> set[str]:
         for node in nodes
         if isinstance(node, ast.ImportFrom) and node.module and not node.level
     ]
-    return {name.partition(".")[0] for name in names}
+    relative = {
+        "." * node.level for node in nodes if isinstance(node, ast.ImportFrom) and node.level
+    }
+    return {name.partition(".")[0] for name in names} | relative

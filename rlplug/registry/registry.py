@@ -99,6 +99,9 @@ class Registry:
             for name, entry in getattr(manifest, kind).items():
                 changes = {"target": _beside(anchored(entry.target, folder), folder)}
                 if isinstance(entry, EnvEntry):
+                    changes["vector_target"] = entry.vector_target and anchored(
+                        str(entry.vector_target), folder
+                    )
                     changes["options"] = {k: _beside(v, folder) for k, v in entry.options.items()}
                 self._add(kind, name, entry.model_copy(update=changes))
         for agent, by_env in manifest.presets.items():

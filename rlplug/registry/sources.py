@@ -5,18 +5,26 @@ import importlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import gymnasium
+
 from rlplug.errors import InputError, describe, near_miss, quoted
-from rlplug.registry.neighbours import imported_neighbours
+from rlplug.registry.neighbours import imported_neighbours, own_path, package_root
 from rlplug.registry.user_files import UserFile
 from rlplug.text import read_bytes
 
 MAX_WATCHED_FILES, MAX_WATCHED_BYTES = 10_000, 2**28
+_FROM_OLD_GYM = (
+    "rlplug needs Gymnasium, its successor. Write `import gymnasium as gym`, let"
+    " reset(self, *, seed=None, options=None) return (observation, info), and let step return"
+    " (observation, reward, terminated, truncated, info)."
+)
 
 
 @dataclass
@@ -81,9 +89,11 @@ class Sources:
             raise
         except (Exception, SystemExit) as error:
             hint = f" For a file, write {place}.py." if Path(f"{place}.py").is_file() else ""
+            if isinstance(error, ModuleNotFoundError) and error.name == "gym":
+                hint = f"\n{_FROM_OLD_GYM}"
             raise InputError(f"cannot load {place}: {describe(error)}.{hint}") from error
 
-    def resolve(self, target: Any, base: type) -> Any:
+    def resolve(self, target: Any, base: type | tuple[type, ...]) -> Any:
         """The object `module:name` or `file.py:name`.
 
         A bare file gives its one subclass of `base`.
@@ -99,6 +109,9 @@ class Sources:
             and issubclass(value, base)
             and value.__module__ == module.__name__
         ]
+        for value in vars(module).values() if not (name or own) else ():
+            if isinstance(value, type) and value.__module__ == module.__name__:
+                refuse_old_gym(value.__name__, value)
         if not name and len(own) == 1:
             name = own[0]
         try:
@@ -109,20 +122,37 @@ class Sources:
                 if name
                 else f"name a class in {place}."
             )
+            wanted = (base[0] if isinstance(base, tuple) else base).__name__
             choices = ", ".join(f"{place}:{key}" for key in own)
-            hint = (
-                f"Choose from {choices}." if own else f"It defines no subclass of {base.__name__}."
-            )
+            hint = f"Choose from {choices}." if own else f"It defines no subclass of {wanted}."
             raise InputError(f"{fault}\n{hint}") from None
 
     def _user_file(self, path: Path) -> UserFile:
         content = self.read_code(path)
+        root = package_root(path, content, self.code if self.run else None)
         if self.run:
-            beside = [o for o in self.code if o.suffix == ".py" and o.is_relative_to(path.parent)]
+            beside = [o for o in self.code if o.suffix == ".py" and o.is_relative_to(root)]
         else:
-            beside = imported_neighbours(path, self.read_code)
+            beside = imported_neighbours(path, root, self.read_code)
         neighbours = {other: self.code[other] for other in sorted(beside) if other != path}
-        return UserFile(path, self.origins.get(path, path), content, neighbours, self.mirror)
+        return UserFile(path, root, self.origins.get(path, path), content, neighbours, self.mirror)
+
+
+def refuse_old_gym(name: str, kind: type) -> None:
+    old = any(base.__module__.partition(".")[0] == "gym" for base in kind.__mro__)
+    if old and not issubclass(kind, gymnasium.Env):
+        raise InputError(f"{name} is a class of the old package gym.\n{_FROM_OLD_GYM}")
+
+
+def as_file_target(target: str) -> str:
+    """`plant.tank:Tank` as `plant/tank.py:Tank`, if it lies here and cannot be imported."""
+    module, name = split_target(target)
+    words = module.split(".")
+    if name and len(words) > 1 and not is_file_target(target) and all(map(str.isidentifier, words)):
+        file = Path(*words).with_suffix(".py")
+        if file.is_file() and not PathFinder.find_spec(words[0], own_path()):
+            return f"{file}:{name}"
+    return target
 
 
 def file_digest(path: Path) -> str:

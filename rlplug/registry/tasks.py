@@ -2,23 +2,28 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
-
-import gymnasium
+from typing import Any, cast
 
 from rlplug.core.capabilities import DrawnOptions, Env, offered_by
 from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError
 from rlplug.mdp.model import MAX_HORIZON
+from rlplug.registry.building import Builder
 from rlplug.registry.environments import EnvSource, bound_options, find_env
 from rlplug.registry.registry import Registry
+from rlplug.simulation.envs import DynamicsEnv
+from rlplug.simulation.lanes import FirstLane, Vector
 from rlplug.simulation.task import Task
+from rlplug.simulation.wrappers import time_limit_of, without_time_limit
 
 _OUTPUT = re.compile(r"(^|_)(out|output|log|save|result|cache|tmp|temp|work)s?(_|$|dir|file|path)")
+_opened: dict[str, Task] = {}
+"""The latest task of each name, in case its environment allows one instance and never frees it."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ def open_problem(
     seed: int = 0,
     label: str | None = None,
     run_format: int | None = None,
+    workers: int = 1,
 ) -> Problem:
     """`run_format` is given where `settings` come from a stored run."""
     source = find_env(registry, str(env) if isinstance(env, Path) else env, label)
@@ -56,6 +62,9 @@ def open_problem(
         raise InputError(f"{source.name} has no option 'gamma'. Set the discount with --gamma.")
     if run_format and source.config:
         settings = source.config.upgraded(settings, run_format)
+    # Format 1 kept this option from the environment.
+    if source.declares("max_episode_steps") and run_format != 1:
+        settings |= limit
     options = source.checked(settings)
     readable = dict(options)
     for name in source.file_options:
@@ -67,16 +76,7 @@ def open_problem(
         value = options.get(row["name"], row["default"])
         if row["name"] not in source.file_options and _may_name_input(row["name"], value):
             registry.sources.watch(Path(value))
-    inner_limit: list[int] = []
-
-    def build(render_mode: str | None) -> Env:
-        # A constructor that draws from the global generators gives every copy the same problem.
-        with seeded_globals(child_seed(seed, "construction")):
-            built = source.build(readable, render_mode)
-        if type(built) is gymnasium.wrappers.TimeLimit:
-            inner_limit.append(built._max_episode_steps)
-            return built.env
-        return built
+    build = Builder(source, readable, seed, run_format != 1)
 
     def ask(env: Env, kind: type) -> Any:
         with seeded_globals(child_seed(seed, "capabilities")):
@@ -89,23 +89,59 @@ def open_problem(
             )
         return found
 
-    first = build(None)
+    first, earlier = _first_instance(build)
     if drawn := ask(first, DrawnOptions):
-        options, readable = options | dict(drawn.options), readable | dict(drawn.options)
-        first = build(None)
+        options = options | dict(drawn.options)
+        first = (build := replace(build, options=readable | dict(drawn.options))).with_limit()
+    stated = source.horizon or time_limit_of(first) or _default_limit(source)
     task = Task(
         source.name,
         build,
-        env=first,
+        env=without_time_limit(first, build.frees_inner_limits),
         gamma=gamma,
         horizon=limit.get("max_episode_steps"),
-        registered_horizon=source.horizon or next(iter(inner_limit), None),
+        registered_horizon=stated,
         seed=seed,
         ask=ask,
+        workers=workers,
+        vector=_vector_form(registry, build, first, limit.get("max_episode_steps", stated)),
     )
-    with seeded_globals(0):
-        task.first_reset()
+    if earlier:
+        task.habits, task.masked = earlier.habits, earlier.masked
+    else:
+        with seeded_globals(0):
+            task.first_reset()
+    if not isinstance(task.env.unwrapped, DynamicsEnv):
+        _opened[source.name] = task
     return Problem(source, options | limit, task, bound_options(env) | settings)
+
+
+def _first_instance(build: Builder) -> tuple[Env, Task | None]:
+    """With the earlier task, if its instance has to serve because it allows no other."""
+    try:
+        return build.with_limit(), None
+    except InputError:
+        earlier = _opened.get(build.source.name)
+        if earlier is None or repr(cast(Builder, earlier.build).options) != repr(build.options):
+            raise
+        if earlier.habits.apart != "exclusive":
+            raise
+        return earlier.env, earlier
+
+
+def _default_limit(source: EnvSource) -> int | None:
+    own = {row["name"]: row["default"] for row in source.options()}.get("max_episode_steps")
+    return own if type(own) is int and 0 < own <= MAX_HORIZON else None
+
+
+def _vector_form(
+    registry: Registry, build: Builder, first: Env, limit: int | None
+) -> Callable[[int], Vector] | None:
+    if isinstance(first, FirstLane):
+        return partial(build.vector, build.source.create, None)
+    if (target := build.source.entry.vector_target) is None:
+        return None
+    return partial(build.vector, registry.sources.resolve(target, ()), limit)
 
 
 def _may_name_input(option: str, value: Any) -> bool:

@@ -18,6 +18,8 @@ _loaded: dict[str, "UserFile"] = {}
 @dataclass(frozen=True)
 class UserFile:
     path: Path
+    root: Path
+    """Its folder or, if it lies in a package, the folder above that."""
     origin: Path
     """Where `content` was read: a run's copy, if the file itself has changed."""
     content: bytes
@@ -25,14 +27,16 @@ class UserFile:
     mirror: Path | None
 
     def load(self) -> ModuleType:
-        folder = self.path.parent
-        search = [mirrored(self.mirror, folder), folder] if self.mirror else [folder]
-        make_importable(folder, search, self.neighbours)
+        for folder in dict.fromkeys([self.path.parent, self.root]):
+            search = [mirrored(self.mirror, folder), folder] if self.mirror else [folder]
+            within = {p: code for p, code in self.neighbours.items() if p.is_relative_to(folder)}
+            make_importable(folder, search, within)
         whole = b"\0".join([bytes(self.path), self.content, *self.neighbours.values()])
         name = FILE_MODULE_PREFIX + hashlib.sha256(whole).hexdigest()[:12]
         if name not in sys.modules:
             module = sys.modules[name] = ModuleType(name)
             module.__file__ = str(self.path if self.path.exists() else self.origin)
+            module.__package__ = ".".join(self.path.parent.relative_to(self.root).parts)
             try:
                 exec(compile(self.content, self.origin, "exec", dont_inherit=True), vars(module))
             except BaseException:

@@ -52,7 +52,7 @@ def _episode(run: Run, seed: int, limit: int, rewards: list[float]) -> Iterator[
             f"{run.spec.env} does not render: its metadata['render_modes'] has neither rgb_array"
             " nor ansi."
         )
-    env = SingleEnv(run.task.form, seed, Clock("the episode"), run.task.build(mode))
+    env = SingleEnv(run.task.form, seed, Clock("the episode"), run.task.spare(mode))
     act = run.policy(np.random.default_rng(seed + 1))
     try:
         env.reset()

@@ -10,7 +10,7 @@ import numpy as np
 from rlplug.mdp.arrays import Floats
 from rlplug.report.figures import log_scale
 from rlplug.report.scores import METRIC_NAMES
-from rlplug.scoring.keys import PREDICTION_ERRORS
+from rlplug.scoring.keys import PREDICTION_ERRORS, is_scored
 from rlplug.scoring.standing import comparable, metric_of
 
 Curve = Sequence[Mapping[str, Any]]
@@ -62,7 +62,7 @@ def _points(curve: Curve, key: str, final: bool) -> list[tuple[float, float, flo
 
 
 def keys_to_draw(series: Sequence[Series]) -> list[str]:
-    metric = metric_of([row for one in series for curve in one.curves for row in curve])
+    metric = metric_of([row for one in series for c in one.curves for row in c if is_scored(row)])
     if metric in PREDICTION_ERRORS:
         return [metric]
     return ["value", "return" if metric == "value" else metric]
@@ -73,7 +73,11 @@ def on_one_objective(series: Sequence[Series]) -> list[Series]:
 
     def believable(curve: Curve) -> list[dict[str, Any]]:
         refuted = any(row.get("contradicted") is not None for row in curve)
-        return [dict(row) for row in curve if not refuted or row["optimum"] is None]
+        return [
+            dict(row)
+            for row in curve
+            if is_scored(row) and not (refuted and row["optimum"] is not None)
+        ]
 
     curves = [[believable(curve) for curve in one.curves] for one in series]
     rows = [row for several in curves for curve in several for row in curve]

@@ -16,6 +16,7 @@ from rlplug.runs.folder import RunFolder
 from rlplug.runs.probe import agree
 from rlplug.runs.reopening import load
 from rlplug.runs.spec import Probe, Spec
+from rlplug.scoring.keys import is_scored
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_PANELS = 24
@@ -60,7 +61,7 @@ def _curves_by_problem(paths: list[str | Path]) -> list[tuple[str, list[Series]]
     problems: list[tuple[Any, Probe | None, str, list[Series]]] = []
     for folder, spec in zip(folders, specs, strict=True):
         folder.check_curve(folder.read_checkpoint(spec))
-        if not (curve := folder.read_curve()):
+        if not (curve := list(filter(is_scored, folder.read_curve()))):
             raise InputError(
                 f"{folder.path} has no evaluation yet. Go on with `{folder.resume_command}`."
             )

@@ -203,6 +203,7 @@ def _with_all_scores(scores: dict[str, Any]) -> dict[str, Any]:
         "shortfall": None if optimum is None or value is None or cut else optimum - value,
         "unfinished": "unknown" if cut else None,
         "contradicted": None,
+        "optimum_note": None,
     }
 
 

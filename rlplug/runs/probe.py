@@ -5,23 +5,20 @@ import os
 import sys
 import time
 from contextlib import suppress
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from rlplug.core.attributes import summaries, summary
 from rlplug.core.capabilities import Env
-from rlplug.core.spaces import stack, take
 from rlplug.core.state import seeded_globals
 from rlplug.errors import InputError, RunError
 from rlplug.registry.user_files import FILE_MODULE_PREFIX
 from rlplug.runs.spec import Probe
 from rlplug.simulation.envs import ModelEnv
-from rlplug.simulation.form import Clock
-from rlplug.simulation.policies import uniform_policy
+from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.random_steps import random_steps
 from rlplug.simulation.single_env import SingleEnv
-from rlplug.simulation.task import Task
 
 STEPS, SECONDS = 64, 0.25
 """A slow environment takes fewer steps."""
@@ -29,15 +26,15 @@ OTHER_MACHINE = 1e-6
 """How far another machine's rounding may move a number."""
 
 
-def probe_of(task: Task) -> Probe:
+def probe_of(form: Form, env: Env) -> Probe:
     """What differs between two trials is chance or the clock, and is left out."""
-    first = _trial(task, task.env, STEPS, perf_counter() + SECONDS)
-    other = task.env
+    first = _trial(form, env, STEPS, perf_counter() + SECONDS)
+    other = env
     # A model takes long to build, and some simulators allow no second instance.
     with suppress(InputError):
-        other = other if isinstance(other.unwrapped, ModelEnv) else task.build(None)
-    second = _trial(task, other, 2 ** len(first.rewards) // 2, math.inf)
-    if other is not task.env:
+        other = other if isinstance(other.unwrapped, ModelEnv) else form.build(None)
+    second = _trial(form, other, 2 ** len(first.rewards) // 2, math.inf)
+    if other is not env:
         other.close()
     repeats = (first.rewards, first.observations) == (second.rewards, second.observations)
     constants = dict(first.constants.items() & second.constants.items())
@@ -60,24 +57,20 @@ def agree(one: Probe, other: Probe, within: float = OTHER_MACHINE) -> bool:
     )
 
 
-def _trial(task: Task, raw: Env, steps: int, deadline: float) -> Probe:
-    env, act = (
-        SingleEnv(task.form, 0, Clock("a probe"), raw),
-        uniform_policy(task, np.random.default_rng(0)),
+def _trial(form: Form, raw: Env, steps: int, deadline: float) -> Probe:
+    env, trial = (
+        SingleEnv(form, 0, Clock("a probe"), raw),
+        Probe(rewards=[], observations=[], constants={}),
     )
-    rewards, observations, trial = [], [], Probe(rewards=[], observations=[], constants={})
     # A fault in the environment is for training to report.
     with seeded_globals(0), suppress(RunError):
-        observations.append(env.reset()[0])
+        rewards, observations = [], [env.reset()[0]]
         trial.constants.update(_constants(raw))
-        for step in range(1, steps + 1):
-            if not env.running:
-                observations.append(env.reset()[0])
-            mask = env.action_masks()
-            action = take(act(stack([env.observation]), None if mask is None else mask[None]), 0)
-            observation, reward, terminated, _, _ = env.step(action)
+        for step, (observation, reward, ended, _) in enumerate(
+            islice(random_steps(env, 0), steps), 1
+        ):
             observations.append(observation)
-            rewards += [reward, reward * terminated]
+            rewards += [reward, reward * ended]
             if step.bit_count() == 1:
                 trial.rewards.append(summary(rewards))
                 trial.observations.append(summary(observations))

@@ -7,7 +7,7 @@ from typing import Any
 
 from rlplug.errors import InputError
 from rlplug.registry.registry import Registry
-from rlplug.registry.sources import anchored
+from rlplug.registry.sources import anchored, as_file_target
 
 OBJECT = "object:"
 _held: dict[str, Any] = {}
@@ -21,7 +21,7 @@ def refer_to(thing: Any, registry: Registry) -> str:
             return text
         if Path(text).suffix.lower() in registry.loaders:
             return str(Path(text).expanduser().absolute())
-        return anchored(text, Path.cwd())
+        return anchored(as_file_target(text), Path.cwd())
     module = sys.modules.get(getattr(thing, "__module__", ""))
     name = getattr(thing, "__qualname__", "")
     importable = module and module.__spec__ and module.__name__ != "__main__"

@@ -16,12 +16,14 @@ from rlplug.registry.tasks import open_problem
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.references import follow
-from rlplug.runs.request import check_episodes, fit
+from rlplug.runs.request import check_episodes, check_workers, fit
 from rlplug.runs.result import result_of
 from rlplug.runs.run import Run, start_agent
 from rlplug.runs.secret_options import with_secrets
 from rlplug.runs.spec import Spec, local_path
 from rlplug.runs.trust import changed_files, vetted_sources
+from rlplug.scoring.keys import Scores
+from rlplug.scoring.pace import Pace, seconds_for_scoring
 from rlplug.secrecy import is_secret
 
 
@@ -32,6 +34,7 @@ def load(
     registries: Iterable[str | Path] = (),
     agent: Any = None,
     env: Any = None,
+    workers: int | str | None = None,
 ) -> Run:
     """Open a run at its last checkpoint.
 
@@ -47,7 +50,9 @@ def load(
         )
     folder.check_curve(checkpoint)
     folder.read_result()
-    loaded = rebuild(folder, spec, [*as_list(plugins), *as_list(registries)], agent, env)
+    loaded = rebuild(
+        folder, spec, [*as_list(plugins), *as_list(registries)], agent, env, workers=workers
+    )
     restore_agent(loaded, checkpoint)
     return loaded
 
@@ -70,10 +75,20 @@ def eval(
     seed = loaded.spec.seed if seed is None else parse_count(seed, "seed")
     try:
         changed = bool(loaded.env_changed or loaded.differences)
-        scores = loaded.scorer.score(count or loaded.spec.episodes, seed)
+        scores = _score_again(loaded, count, seed)
         return result_of(loaded, scores | {"env_changed": changed})
     finally:
         loaded.task.close()
+
+
+def _score_again(run: Run, episodes: int | None, seed: int) -> Scores:
+    """A slow environment plays the episodes for which the run had time."""
+    if episodes or "result" not in run.spec.paced:
+        return run.scorer.score(episodes or run.spec.episodes, seed)
+    if (then := run.folder.read_result()) is None:
+        return run.scorer.score(run.spec.episodes, seed, within=seconds_for_scoring(run.seconds))
+    pace = Pace(**then["pace"]) if "pace" in then else None
+    return run.scorer.score(then["episodes"], seed, within=pace)
 
 
 def rebuild(
@@ -85,6 +100,7 @@ def rebuild(
     *,
     new: bool = False,
     trusted: bool = False,
+    workers: int | str | None = None,
 ) -> Run:
     """The run as it was set up, before any learning."""
     stored, spec = spec, spec.on_this_system()
@@ -119,7 +135,9 @@ def rebuild(
         seed=spec.seed,
         label=spec.env,
         run_format=spec.format,
+        workers=check_workers(spec.workers if workers is None else workers),
     )
+    problem.task.capped &= problem.task.horizon == spec.horizon
     problem.task.horizon = spec.horizon
     task, kind = fit(source, problem, spec.bins), source.load()
     config = kind.Config.checked(

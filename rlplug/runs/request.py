@@ -4,6 +4,7 @@ import json
 import platform
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -12,6 +13,7 @@ from typing import Any
 
 from rlplug.archive import to_json
 from rlplug.core.agent import Agent
+from rlplug.core.capabilities import Dynamics
 from rlplug.core.codec import Codec
 from rlplug.core.config import Config
 from rlplug.core.values import parse_count, parse_value
@@ -27,9 +29,11 @@ from rlplug.runs.folder import RunFolder
 from rlplug.runs.references import refer_to
 from rlplug.runs.run import Run, start_agent
 from rlplug.runs.secret_options import without_secrets
-from rlplug.runs.spec import MAX_EPISODES, Spec
+from rlplug.runs.spec import MAX_EPISODES, MAX_WORKERS, Spec
 from rlplug.runs.trust import describe_files
+from rlplug.simulation.habits import natural_length
 from rlplug.simulation.task import DEFAULT_GAMMA, Task
+from rlplug.simulation.workers import WorkerLost
 from rlplug.text import parse_toml, read_text
 
 DEFAULT_EPISODES = 100
@@ -56,6 +60,7 @@ class Request:
     episodes: int | str | None = None
     eval_every: int | str | None = None
     save_every: float = DEFAULT_SAVE_SECONDS
+    workers: int | str | None = None
     plugins: Iterable[Any] = ()
     registries: Iterable[str | Path] = ()
 
@@ -65,7 +70,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
         name: None if (value := getattr(request, name)) is None else parse_count(value, name, least)
         for name, least in _LEAST_COUNTS.items()
     }
-    seed, bins = counts["seed"] or 0, counts["bins"]
+    seed = counts["seed"] or 0
     if not 0 <= request.save_every < float("inf"):
         raise InputError(f"save_every must be a number of seconds, not {request.save_every}.")
     registry = discover(request.plugins, request.registries)
@@ -73,8 +78,30 @@ def plan(request: Request, folder: RunFolder) -> Run:
         registry, str(request.agent) if isinstance(request.agent, Path) else request.agent
     )
     problem = open_problem(
-        registry, request.env, request.env_settings, gamma=request.gamma, seed=seed
+        registry,
+        request.env,
+        request.env_settings,
+        gamma=request.gamma,
+        seed=seed,
+        workers=check_workers(1 if request.workers is None else request.workers),
     )
+    try:
+        return _plan(request, counts, folder, registry, source, problem)
+    except BaseException:
+        problem.task.close()
+        raise
+
+
+def _plan(
+    request: Request,
+    counts: dict[str, int | None],
+    folder: RunFolder,
+    registry: Registry,
+    source: AgentSource,
+    problem: Problem,
+) -> Run:
+    seed, bins = counts["seed"] or 0, counts["bins"]
+    _lift_the_cap(problem.task)
     if request.bins_if_needed and "discrete" not in (source.needs.observes, source.needs.acts):
         bins = None
     task = fit(source, problem, bins)
@@ -93,6 +120,8 @@ def plan(request: Request, folder: RunFolder) -> Run:
         cheap = (model := task.get(FiniteModel)) is not None and model.n_states <= 5000
         eval_every, eval_first = -(-steps // (20 if cheap else 10)), 1000 * cheap
     targets = refer_to(request.agent, registry), _refer_to_env(request.env, registry)
+    episodes = counts["episodes"] or problem.source.entry.episodes
+    sized: dict[Any, Any] = {"curve": counts["eval_every"] is not None, "result": episodes}
     spec = Spec(
         agent=source.name,
         env=problem.source.name,
@@ -103,9 +132,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
         horizon=task.horizon,
         steps=steps,
         bins=bins,
-        episodes=check_episodes(
-            counts["episodes"] or problem.source.entry.episodes or DEFAULT_EPISODES
-        ),
+        episodes=check_episodes(episodes or DEFAULT_EPISODES),
         eval_every=eval_every,
         eval_first=eval_first,
         save_every=request.save_every,
@@ -121,8 +148,20 @@ def plan(request: Request, folder: RunFolder) -> Run:
         modules=sorted(registry.sources.modules),
         watched=registry.sources.watched,
         versions=_versions(),
+        workers=task.placement.workers,
+        paced=tuple(part for part, own in sized.items() if not own),
     )
     return Run(spec.agent, problem.task, agent, spec, folder, registry)
+
+
+def _lift_the_cap(task: Task) -> None:
+    """The cap is there so that nothing hangs, and must not cut episodes that end by themselves."""
+    if task.capped and not (task.get(FiniteModel) or task.get(Dynamics)):
+        habits = task.habits
+        # Training meets a hang or a crash again, and then has a checkpoint.
+        with suppress(WorkerLost):
+            if not habits.ends and (length := task.examine(natural_length)):
+                task.horizon, task.capped = length, False
 
 
 def fit(source: AgentSource, problem: Problem, bins: int | None) -> Task:
@@ -175,6 +214,12 @@ def _refuse_idle_settings(agent: Agent, request: Request) -> None:
 
 def read_config(path: str | Path) -> dict[str, Any]:
     return parse_toml(read_text(path), path)
+
+
+def check_workers(workers: int | str) -> int:
+    if (count := parse_count(workers, "workers", 1)) > MAX_WORKERS:
+        raise InputError(f"workers must be at most {MAX_WORKERS:,}, not {count:,}.")
+    return count
 
 
 def check_episodes(episodes: int | str) -> int:

@@ -18,8 +18,8 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
     known = Result(agent=spec.agent, env=spec.env, seed=spec.seed, gamma=spec.gamma)
     known |= {"run": str(run.folder.path), "steps": run.steps, "train_seconds": run.seconds}
     tail = {
-        "horizon": spec.horizon,
-        "horizon_is_cap": run.task.capped,
+        "horizon": scores.get("horizon", spec.horizon),
+        "horizon_is_cap": scores.get("horizon_is_cap", run.task.capped),
         "engine": run.agent.engine,
         "planned_steps": run.planned_steps,
         "fingerprint": fingerprint(run.agent),

@@ -49,7 +49,7 @@ class Run(Player):
 
     @cached_property
     def probe(self) -> Probe:
-        return probe_of(self.task)
+        return self.task.examine(probe_of)
 
     @property
     def env_changed(self) -> bool:

@@ -13,7 +13,8 @@ from rlplug.mdp.model import MAX_HORIZON
 from rlplug.text import read_bytes
 
 FORMAT = 2
-MAX_EPISODES = 1_000_000
+MAX_EPISODES, MAX_WORKERS = 1_000_000, 1024
+_SINCE_FORMAT_2 = {"workers", "paced"}
 
 
 class Record(BaseModel):
@@ -90,6 +91,9 @@ class Spec(Record):
     watched: dict[str, str]
     """The SHA-256 of files and folders that the run depends on, and holds no copy of."""
     versions: dict[str, str]
+    workers: int = Field(1, ge=1, le=MAX_WORKERS)
+    paced: tuple[Literal["curve", "result"], ...] = ()
+    """The evaluations that the user has not sized, and that therefore keep in proportion."""
 
     def evaluation_after(self, steps: int) -> int:
         """The step at which the curve's next point is due."""
@@ -122,7 +126,9 @@ class Spec(Record):
 
     @property
     def checksum(self) -> str:
-        return _checksum(self.model_dump(mode="json"))
+        return _checksum(
+            self.model_dump(mode="json", exclude=_SINCE_FORMAT_2 if self.format == 1 else None)
+        )
 
 
 def local_path(stored: str) -> Path:

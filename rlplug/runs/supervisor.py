@@ -21,6 +21,8 @@ from rlplug.runs.checkpoint import Divergence, agent_checkpoint, restore_agent
 from rlplug.runs.result import result_of
 from rlplug.runs.run import Run
 from rlplug.runs.signals import stop_requests
+from rlplug.runs.timing import Timing
+from rlplug.scoring.keys import is_scored
 from rlplug.simulation.single_env import LOST_STATE
 
 PROGRESS_SECONDS = 0.2
@@ -59,16 +61,16 @@ class Supervisor:
         self._next_save = perf_counter() + run.spec.save_every
         self._signal: int | None = None
         self._saving = False
+        self._timing, self._shown = Timing(run, self.budget), 0.0
+        self._uncounted = run.task.training.clock.steps - run.steps
+        run.task.training.clock.watch = self._show_progress
 
     def train(self) -> Result:
         result = None
         try:
             with stop_requests(self._request_stop):
-                self._record("start")
-                if not self.run.folder.probe_file.exists():
-                    probe = self.run.probe
-                    with self._writing():
-                        self.run.folder.add_probe(self.run.steps, probe)
+                with self.budget.paused():
+                    self._begin()
                 with seeded_globals(child_seed(self.run.spec.seed, "learning")):
                     self._learn()
                 result = self._finish()
@@ -97,6 +99,14 @@ class Supervisor:
             self.run.task.close()
         return result
 
+    def _begin(self) -> None:
+        self._record("start")
+        if not self.run.folder.probe_file.exists():
+            with self._timing.scoring():
+                probe = self.run.probe
+            with self._writing():
+                self.run.folder.add_probe(self.run.steps, probe)
+
     def _learn(self) -> None:
         run, budget = self.run, self.budget
         if self._generators:
@@ -109,6 +119,11 @@ class Supervisor:
         except _Stop:
             self._save()
             raise
+        if run.task.placement.workers > 1 and not run.task.training.batched:
+            log.warning(
+                "%s steps no copies in a loop, so --workers did not speed up its training.",
+                run.name,
+            )
         # Before the last evaluation, so that a fault in it loses no training.
         self._save()
 
@@ -117,7 +132,7 @@ class Supervisor:
         self.budget.may_stop_anywhere = True
         if self._signal is not None:
             raise _Stop
-        scores = run.scorer.score(run.spec.episodes, run.spec.seed)
+        scores = self._timing.final_scores()
         self.budget.may_stop_anywhere = False
         result = result_of(run, scores)
         self._note_evaluation(scores)
@@ -135,7 +150,7 @@ class Supervisor:
             # A signal may cut the evaluation short while it has borrowed the global generators.
             self._generators, outer = global_generators(), budget.may_stop_anywhere
             budget.may_stop_anywhere = True
-            scores = self.run.scorer.score(spec.episodes, spec.seed, quick=True)
+            scores = self._timing.curve_point()
             budget.may_stop_anywhere = outer
             self._generators, self._evaluated = None, budget.spent
             self._note_evaluation(scores)
@@ -146,11 +161,20 @@ class Supervisor:
         ):
             self._save()
         if perf_counter() >= budget.alarm:
-            self._record("progress")
+            self._show_progress()
             budget.alarm = min(perf_counter() + PROGRESS_SECONDS, self._next_save)
         if self._signal is not None:
             raise _Stop
         budget.due = min(spec.evaluation_after(budget.spent), budget.total)
+
+    def _show_progress(self) -> None:
+        """Also called in the middle of a rollout, which may take minutes."""
+        if perf_counter() - self._shown >= PROGRESS_SECONDS / 2:
+            stepped = self.run.task.training.clock.steps - self._uncounted
+            steps = min(max(stepped, self.run.steps), max(self.budget.total, self.run.steps))
+            self._record("progress", steps=steps)
+            self._timing.warn_if_long(steps)
+            self._shown = perf_counter()
 
     def _save(self) -> None:
         run, started, self._saving = self.run, perf_counter(), True
@@ -183,10 +207,13 @@ class Supervisor:
             run.resumed_exactly = run.resumed_exactly is not False and not run.task.training.broken
 
     def _note_evaluation(self, scores: dict[str, Any]) -> None:
-        row = {"steps": self.run.steps} | scores
-        with self._writing():
-            self.run.folder.append_curve(row)
-        self._record("evaluation", **scores)
+        row = scores | {
+            f"info/{n}": mean for n, mean in self.run.task.training.info_means().items()
+        }
+        if is_scored(row) or row != scores:
+            with self._writing():
+                self.run.folder.append_curve({"steps": self.run.steps} | row)
+            self._record("evaluation", **row)
 
     def _record(self, event: str, /, **details: Any) -> None:
         record = {"event": event, "steps": self.run.steps, "total": self.budget.total} | details

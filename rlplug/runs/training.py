@@ -1,18 +1,19 @@
 """`rlplug.train` and `rlplug.resume`."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from rlplug.core.result import Result
 from rlplug.core.values import as_list, parse_count
-from rlplug.errors import InputError, RunError, log
+from rlplug.errors import InputError, Interrupted, RunError, log
 from rlplug.registry.sources import split_target
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.reopening import rebuild
 from rlplug.runs.request import DEFAULT_SAVE_SECONDS, Request, plan
 from rlplug.runs.run import Run
+from rlplug.runs.signals import stop_requests
 from rlplug.runs.supervisor import Supervisor
 from rlplug.runs.trust import remember
 
@@ -31,6 +32,7 @@ def train(
     episodes: int | str | None = None,
     eval_every: int | str | None = None,
     save_every: float = DEFAULT_SAVE_SECONDS,
+    workers: int | str | None = None,
     out: str | Path | None = None,
     plugins: Iterable[Any] = (),
     registries: Iterable[str | Path] = (),
@@ -41,6 +43,7 @@ def train(
     `FILE.py:Class`, a data file, a `FiniteModel`, or an environment, or its class or factory.
     `settings` are the agent's options, over those in the TOML file `config`.
     `eval_every` counts steps (0: only at the end), and `save_every` seconds.
+    `workers` processes step the copies of the environment.
     """
     given = {name: value for name, value in locals().items() if name != "out" and value is not None}
     given.update(plugins=as_list(plugins), registries=as_list(registries))
@@ -48,7 +51,8 @@ def train(
     folder = RunFolder("." if out is None else out)
     if out is not None:
         folder.check_free()
-    run = plan(request, folder)
+    with stop_requests(_stop_planning):
+        run = plan(request, folder)
     if out is None:
         names = [
             split_target(name)[1] or Path(name).name for name in (run.spec.agent, run.spec.env)
@@ -56,6 +60,10 @@ def train(
         run.folder = RunFolder.unused("-".join(names))
     with run.folder.locked():
         return start(run)
+
+
+def _stop_planning(number: int, _: bool) -> None:
+    raise Interrupted("interrupted before the run began. Nothing was written.", number)
 
 
 def start(run: Run) -> Result:
@@ -80,6 +88,7 @@ def resume(
     registries: Iterable[str | Path] = (),
     agent: Any = None,
     env: Any = None,
+    workers: int | str | None = None,
 ) -> Result:
     """Go on to the planned total of steps, or to the larger total `steps`.
 
@@ -91,15 +100,22 @@ def resume(
     with folder.locked():
         new = not folder.state_file.exists()
         rebuilt = rebuild(
-            folder, spec, [*as_list(plugins), *as_list(registries)], agent, env, new=new
+            folder,
+            spec,
+            [*as_list(plugins), *as_list(registries)],
+            agent,
+            env,
+            new=new,
+            workers=workers,
         )
-        if env is not None and (rebuilt.differences or rebuilt.env_changed):
-            raise InputError(
-                f"that is not the environment that {folder.path} was trained on"
-                f" ({', '.join(rebuilt.differences) or 'it behaves otherwise'}).\n"
-                "Pass the same one, or train a new run."
-            )
-        return go_on(rebuilt, total)
+        with closing(rebuilt.task):
+            if env is not None and (rebuilt.differences or rebuilt.env_changed):
+                raise InputError(
+                    f"that is not the environment that {folder.path} was trained on"
+                    f" ({', '.join(rebuilt.differences) or 'it behaves otherwise'}).\n"
+                    "Pass the same one, or train a new run."
+                )
+            return go_on(rebuilt, total)
 
 
 def go_on(run: Run, total: int | None = None) -> Result:

@@ -50,3 +50,12 @@ def hold_against(claim: float, played: Episodes, more: More, reach: float = 0.0)
                 raise Contradicted
             return
         samples = np.append(samples, again.values + again.regrets)
+
+
+def counts_the_truncation(claim: float, played: Episodes) -> bool:
+    """Whether truncated episodes bear out `claim`, and would not if it were that of whole ones."""
+    mean, error = mean_and_error(played.values + played.regrets)
+    rest = abs(claim) * played.unplayed.mean()
+    if error is None or played.regrets.min() < -10 * ROUNDING * abs(claim):
+        return False
+    return bool(abs(mean - claim) <= DOUBT * error + ROUNDING * abs(claim) and PROOF * error < rest)

@@ -20,14 +20,15 @@ class ExactScores:
     task: Task
     model: FiniteModel
     table: Floats
-    at_horizon: bool
+    horizon: int | None
+    """The steps that count, if not all do."""
 
     @cached_property
     def value(self) -> dict[str, Any]:
         from rlplug.mdp.evaluation import start_value
 
-        gamma, horizon = self.task.gamma, self.task.horizon
-        if not self.at_horizon:
+        gamma, horizon = self.task.gamma, self.horizon
+        if horizon is None:
             if math.isfinite(value := start_value(self.model, self.table, gamma)):
                 return {"value": value, "exact": True}
             # The optimum is finite, so nothing that goes on for ever can gain.

@@ -1,5 +1,6 @@
 """The names of the scores, and of all else in a run's result."""
 
+from collections.abc import Mapping
 from typing import Any
 
 Scores = dict[str, Any]
@@ -17,13 +18,14 @@ SCORES = (
     "shortfall",
     "unfinished",
     "contradicted",
+    "optimum_note",
     *PREDICTION_ERRORS,
     "estimate",
     "length",
     "truncated",
 )
 _WHAT_RAN = ("agent", "env", "seed", "gamma", "run", "steps", "planned_steps", "train_seconds")
-_HOW_SCORED = ("exact", "at_horizon", "episodes", "horizon", "horizon_is_cap")
+_HOW_SCORED = ("exact", "at_horizon", "episodes", "horizon", "horizon_is_cap", "pace")
 KEYS = (
     *_WHAT_RAN,
     *SCORES,
@@ -35,3 +37,12 @@ KEYS = (
     "baselines",
 )
 """The keys of a run's result. Any others come from the metrics hook."""
+
+
+def unscored() -> Scores:
+    return dict.fromkeys(SCORES) | {"exact": False, "at_horizon": False, "episodes": 0}
+
+
+def is_scored(row: Mapping[str, Any]) -> bool:
+    """A point of the curve for which there was no time holds only the numbers of training."""
+    return bool(row.get("exact") or row.get("episodes", 1))

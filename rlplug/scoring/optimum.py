@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from rlplug.core.capabilities import Optimum
+from rlplug.core.capabilities import Optimum, plain
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.simulation.task import Task
+from rlplug.simulation.wrappers import keeps_the_optimum, layers_of
 
 if TYPE_CHECKING:
     from rlplug.mdp.planning import Solution
@@ -18,6 +19,8 @@ class Answer:
     task: Task
     optimum: float | None
     solution: "Solution | None" = None
+    note: str | None = None
+    """Why there is no optimum, though the environment offers one."""
 
     @property
     def at_horizon(self) -> bool:
@@ -47,7 +50,29 @@ def right_answer(task: Task) -> Answer:
         try:
             solution = solve_model(model, task.gamma)
         except NoFiniteOptimum:
-            solution = solve_model(model, task.gamma, task.horizon)
+            solution = solve_model(
+                model, task.gamma, min(task.horizon, task.habits.truncates_at or task.horizon)
+            )
         return Answer(task, solution.optimum, solution)
-    optimum = task.get(Optimum)
-    return Answer(task, float(optimum.value(task.gamma)) if optimum else None)
+    if optimum := task.get(Optimum):
+        return Answer(task, float(optimum.value(task.gamma)))
+    return _beneath_wrappers(task) if plain(task.env) is None else Answer(task, None)
+
+
+def _beneath_wrappers(task: Task) -> Answer:
+    """A wrapper that only changes the form leaves the optimum, though not the model."""
+    inner = Task(task.name, task.build, env=task.env.unwrapped, gamma=task.gamma, ask=task.ask)
+    if not (inner.get(FiniteModel) or inner.get(Optimum)):
+        return Answer(task, None)
+    for wrapper in layers_of(task.env):
+        if not keeps_the_optimum(wrapper):
+            name = type(wrapper).__name__
+            return Answer(
+                task,
+                None,
+                note=f"the wrapper {name} may change the problem, so the optimum is not known",
+            )
+    inner.habits = task.habits
+    if (answer := right_answer(inner)).at_horizon:
+        return Answer(task, None, note="at γ = 1 the problem has no finite optimum")
+    return Answer(task, answer.optimum)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from rlplug.scoring.player import Act
 from rlplug.scoring.prediction_error import PredictionError
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.task import Task
+from rlplug.simulation.workers import WorkerLost
 
 NEGLIGIBLE = 1e-4
 """A discount weight below which the rest of an episode is left out of its value."""
@@ -40,7 +42,7 @@ class Episodes:
     gave_up: Floats
     """1 if the environment itself truncated it."""
     failed: Floats
-    """1 if the environment raised an error past the time limit."""
+    """1 if it was left early: for want of time, or after an error past the time limit."""
     late_sum: Floats
     """The rewards of the last half of the steps that an episode may get."""
     late_size: Floats
@@ -67,7 +69,7 @@ class Episodes:
         if not going.any():
             return None
         late = self.late_sum[going]
-        if gamma < 1 or not ((late < 0).all() or (late > 0).all()):
+        if gamma < 1 or self.failed[going].any() or not ((late < 0).all() or (late > 0).all()):
             return "unknown"
         return "losing" if late[0] < 0 else "gaining"
 
@@ -78,30 +80,30 @@ def sample(
     make_policy: Callable[[], Act],
     count: int,
     *,
-    beyond: bool = True,
+    steps: int,
+    deadline: float = math.inf,
     regret: Regret | None = None,
     prediction: PredictionError | None = None,
 ) -> Episodes:
-    """Play `count` episodes, in groups from `make_batch(group number)`.
+    """Play `count` episodes of at most `steps`, in groups from `make_batch(group number)`.
 
-    With `beyond`, an episode that the time limit cuts is played on until the rest is negligible,
-    because values are those of an infinite horizon.
+    After the first, a group begins only if it is likely to end before the `deadline`.
     """
-    steps = _steps_that_matter(task) if beyond else task.horizon
     groups: list[Floats] = []
-    played = 0
-    while played < count:
+    played, longest = 0, 0.0
+    while played < count and not (groups and perf_counter() + longest > deadline):
         batch = make_batch(len(groups))
         try:
-            live = np.arange(min(batch.size, count - played))
+            live, started = np.arange(min(batch.size, count - played)), perf_counter()
             groups.append(_play(task, batch, make_policy(), live, steps, regret, prediction))
         finally:
             batch.close()
-        played += len(live)
+        played, longest = played + len(live), max(longest, perf_counter() - started)
     return Episodes(*np.concatenate(groups, axis=1))
 
 
-def _steps_that_matter(task: Task) -> int:
+def steps_that_matter(task: Task) -> int:
+    """Values have an infinite horizon, so episodes go on past the time limit."""
     if task.gamma == 1:
         return 10 * task.horizon
     needed = math.ceil(math.log(NEGLIGIBLE) / math.log(task.gamma)) if task.gamma else 1
@@ -130,9 +132,9 @@ def _play(
                     batch, live, take(observations, live), actions
                 )
             rewards, terminated, truncated = batch.step(actions, live)
-        except RunError:
+        except RunError as error:
             # An environment need not work past its time limit. Its value is then unknown.
-            if step < task.horizon:
+            if step < task.horizon or isinstance(error, WorkerLost):
                 raise
             played.failed[live] = 1
             break
@@ -153,6 +155,9 @@ def _play(
         played.unplayed[live], played.gave_up[live] = weight * ~terminated, batch.gave_up[live]
         if not len(live := live[~(terminated | batch.gave_up[live])]):
             break
+    else:
+        played.failed[live] = steps < steps_that_matter(task)
+        played.cut[live] = 1
     if prediction:
         with suppress(RunError):  # As above.
             prediction.complete(np.flatnonzero(played.unplayed), batch.observations)

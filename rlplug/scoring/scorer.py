@@ -7,28 +7,26 @@ from typing import Any
 import numpy as np
 
 from rlplug.core.capabilities import Dynamics, Measures, Optimum
-from rlplug.core.codec import Codec
 from rlplug.core.spaces import batch_size
 from rlplug.core.state import capture, child_seed, revive, seeded_globals
 from rlplug.errors import RunError, log
-from rlplug.mdp.arrays import Floats, Ints
+from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.hooks import Hooks
 from rlplug.scoring.contradiction import Contradicted, hold_against
 from rlplug.scoring.exact import ExactScores
-from rlplug.scoring.keys import KEYS, SCORES, Scores
+from rlplug.scoring.keys import KEYS, Scores, unscored
 from rlplug.scoring.optimum import Answer, right_answer
+from rlplug.scoring.pace import OutOfTime, Pace, pace_within
 from rlplug.scoring.player import Player
-from rlplug.scoring.policy_table import ask_by_state, model_batch, policy_table
+from rlplug.scoring.policy_table import ask_by_state, policy_table
 from rlplug.scoring.prediction_error import PredictionError
-from rlplug.scoring.sampling import Episodes, Regret, mean_and_error, sample
-from rlplug.simulation.batch import Batch
-from rlplug.simulation.dynamics_batch import DynamicsBatch
+from rlplug.scoring.sampled import Sampler, regret_from
+from rlplug.scoring.sampling import Episodes, mean_and_error
 from rlplug.simulation.envs import ModelDynamics
 
 QUICK_STATES = 100_000
 """Points of the curve are sampled on larger models, where each exact solve takes seconds."""
-LOOP_GROUP, BATCH_GROUP = 50, 4096
 _CONTRADICTED = (
     "%s claims the optimum %.6g, but its episodes contradict that. `rlplug check` may show why."
     " If it owes much to a very rare event, more --episodes will show that."
@@ -48,21 +46,29 @@ class Scorer:
     def answer(self) -> Answer:
         return right_answer(self.task)
 
-    def score(self, episodes: int, seed: int, quick: bool = False) -> Scores:
+    def score(
+        self, episodes: int, seed: int, quick: bool = False, within: float | Pace | None = None
+    ) -> Scores:
         """Evaluate, leaving every generator that training uses as it was.
 
         A `quick` score, for the curve, plays fewer episodes, or none where the value is exact.
+        `within` some seconds, a slow environment plays fewer still.
         """
         agent = self.player.agent
         seed = child_seed(seed, "evaluation", int(quick))
         generator, count = capture(agent.rng), self._few(episodes) if quick else episodes
+        if isinstance(within, float):
+            # The best policy may have to play as many episodes.
+            twice = self.task.get(Optimum) and not self.model
+            within = pace_within(self.task, count, within / (2 if twice else 1), quick)
         try:
             with seeded_globals(seed):
+                sampler = Sampler(self.player, self.answer, seed, within)
                 try:
-                    scores = self._score(count, quick, seed)
+                    scores = self._score(count, quick, sampler)
                 except Contradicted:
                     self.player.contradicted = True
-                    scores = self._score(count, quick, seed)
+                    scores = self._score(count, quick, sampler)
                 if self.player.contradicted and not quick:
                     log.warning(_CONTRADICTED, self.task.name, self.answer.optimum)
                 return scores | self._further(seed, quick)
@@ -73,37 +79,50 @@ class Scorer:
         share, least = (10, 30) if self.task.get(Dynamics) else (20, 5)
         return max(episodes // share, min(episodes, least))
 
-    def _score(self, count: int, quick: bool, seed: int) -> Scores:
+    def _score(self, count: int, quick: bool, sampler: Sampler) -> Scores:
         model, trusted = self.model, not self.player.contradicted
-        scores: Scores = dict.fromkeys(SCORES)
-        scores |= {"exact": False, "at_horizon": False, "episodes": 0}
+        scores = unscored() | {"optimum_note": self.answer.note}
         scores["optimum" if trusted else "contradicted"] = self.answer.optimum
         if model and not (quick and model.n_states > QUICK_STATES):
             scores |= self._solved(model, quick)
         if not (quick and scores["exact"]):
             optimum = self.task.get(Optimum) if model is None and trusted else None
-            regret = _regret_from(optimum, self.task.gamma) if optimum else None
+            regret = regret_from(optimum, self.task.gamma) if optimum else None
             predicts = model is None and hasattr(self.player.agent, "values")
             prediction = PredictionError(self._estimates, self.task.gamma) if predicts else None
-            played = self._play(count, seed, beyond=not model, regret=regret, prediction=prediction)
-            scores |= prediction.scores() if prediction else {}
-            scores["return"], scores["return_se"] = mean_and_error(played.returns)
-            scores |= {"episodes": count, "length": float(played.lengths.mean())}
-            scores["truncated"] = float(played.cut.mean())
+            played = sampler.play(count, beyond=not model, regret=regret, prediction=prediction)
+            scores |= (prediction.scores() if prediction else {}) | self._of_returns(
+                played, sampler.pace, quick
+            )
             if model is None:
-                scores |= self._sampled(played, regret, seed)
+                scores |= sampler.value_of(played, optimum)
             elif scores["exact"]:
-                self._hold_model_against(played, seed)
+                self._hold_model_against(played, sampler)
             else:
-                scores |= self._sampled_on_model(model, 10 * count, seed)
+                scores |= sampler.value_on(model, 10 * count)
         return scores | _gap(scores, self.answer.error)
+
+    def _of_returns(self, played: Episodes, pace: Pace | None, quick: bool) -> Scores:
+        scores: Scores = dict(
+            zip(("return", "return_se"), mean_and_error(played.returns), strict=True)
+        )
+        scores |= {"episodes": len(played.returns), "length": float(played.lengths.mean())}
+        scores["truncated"] = float(played.cut.mean())
+        if (own := played.lengths[(played.gave_up > 0) & (played.cut > 0)]).size:
+            scores |= {"horizon": int(own.max()), "horizon_is_cap": False}
+        if pace and pace.steps < self.task.horizon and played.failed.any():
+            if quick:
+                raise OutOfTime
+            scores["horizon"] = pace.steps
+        return scores | ({"pace": pace.record()} if pace else {})
 
     def _solved(self, model: FiniteModel, quick: bool) -> Scores:
         if (table := policy_table(self.player, model, quick)) is None:
             return {}
         # A predictor's policy never changes, and a settled one seldom does.
         if self._exact is None or not np.array_equal(self._exact.table, table):
-            self._exact = ExactScores(self.task, model, table, self.answer.at_horizon)
+            horizon = self.answer.solution.horizon if self.answer.solution else None
+            self._exact = ExactScores(self.task, model, table, horizon)
         if not hasattr(self.player.agent, "values"):
             return self._exact.value
         estimates = ask_by_state(self.player, model, "values")
@@ -118,76 +137,15 @@ class Scorer:
             raise RunError(f"{self.player.name} must give one finite value for each observation.")
         return estimates
 
-    def _sampled(self, played: Episodes, regret: Regret | None, seed: int) -> Scores:
-        """The sum of regrets varies far less than the return, and is 0 for the best policy."""
-        unfinished = played.unfinished(self.task.gamma)
-        cut = bool(unfinished or played.gave_up[played.open].any())
-        counted = played.up_to_limit() if unfinished else played
-        if regret is None or not (cut or played.whole):
-            return _mean_value(counted.values, cut) | {"unfinished": unfinished}
-
-        def more(turn: int, count: int) -> Episodes:
-            fresh = child_seed(seed, "doubt", turn)
-            return self._play(count, fresh, beyond=not unfinished, regret=regret)
-
-        optimum = self.answer.optimum
-        assert optimum is not None
-        try:
-            hold_against(optimum, counted, more)
-        except Contradicted:
-            if not cut:
-                raise
-            # The optimum is then that of whole episodes, and no cut return may stand beside it.
-            if unfinished:
-                return self._never_ending()
-            return _mean_value(counted.values, cut) | {"optimum": None}
-        return _mean_value(optimum - counted.regrets, cut)
-
-    def _never_ending(self) -> Scores:
-        """Beside a finite optimum, nothing that goes on for ever can gain."""
-        return {"unfinished": "losing" if self.task.gamma == 1 else "unknown"}
-
-    def _sampled_on_model(self, model: FiniteModel, count: int, seed: int) -> Scores:
-        if self.answer.at_horizon:
-            return _mean_value(self._play(count, seed, beyond=False, model=model).values, True)
-        codec, table = Codec.of(self.task.action_space), self.answer.regrets
-
-        def regret(batch: Batch, rows: Ints, _: Any, actions: Any) -> Floats:
-            assert codec is not None
-            assert isinstance(batch, DynamicsBatch)
-            return np.asarray(table[batch.states[rows], codec.encode_batch(actions)])
-
-        played = self._play(count, seed, regret=regret, model=model)
-        if played.unfinished(self.task.gamma):
-            return self._never_ending()
-        by_regret = played.whole and np.isfinite(played.regrets).all()
-        assert self.answer.optimum is not None
-        return _mean_value(self.answer.optimum - played.regrets if by_regret else played.values)
-
-    def _hold_model_against(self, played: Episodes, seed: int) -> None:
+    def _hold_model_against(self, played: Episodes, sampler: Sampler) -> None:
         """A model that is written apart from `step` may describe another problem."""
-        if isinstance(self.task.get(Dynamics), ModelDynamics) or played.gave_up.any():
+        cut_sooner = played.gave_up.any() or (
+            sampler.pace and sampler.pace.steps < self.task.horizon
+        )
+        if isinstance(self.task.get(Dynamics), ModelDynamics) or cut_sooner:
             return
-
-        def more(turn: int, count: int) -> Episodes:
-            return self._play(count, child_seed(seed, "doubt", turn), beyond=False)
-
         if self._exact and (expected := self._exact.within_limit()):
-            hold_against(expected[0], played, more, reach=expected[1])
-
-    def _play(
-        self, count: int, seed: int, model: FiniteModel | None = None, **how: Any
-    ) -> Episodes:
-        """On `model` if there is one, else on the environment. `how` is for `sample`."""
-        size = min(count, BATCH_GROUP if model or self.task.get(Dynamics) else LOOP_GROUP)
-
-        def batch(group: int) -> Batch:
-            if model:
-                return model_batch(self.player, model, size, child_seed(seed, "model", group))
-            return self.task.make_batch(size, child_seed(seed, "envs", group))
-
-        rng = np.random.default_rng(child_seed(seed, "policy"))
-        return sample(self.task, batch, lambda: self.player.policy(rng), count, **how)
+            hold_against(expected[0], played, sampler.more(beyond=False), reach=expected[1])
 
     def _further(self, seed: int, quick: bool) -> Scores:
         further: Scores = {}
@@ -215,15 +173,6 @@ class Scorer:
         return further
 
 
-def _regret_from(optimum: Optimum, gamma: float) -> Regret:
-    return lambda _batch, _rows, observations, actions: optimum.regret(observations, actions, gamma)
-
-
-def _mean_value(values: Floats, at_horizon: bool = False) -> Scores:
-    value, error = mean_and_error(values)
-    return {"value": value, "value_se": error, "at_horizon": at_horizon}
-
-
 def _gap(scores: Scores, rounding: float) -> Scores:
     """`rounding` is the error of the optimum, and about that of a value that is near it."""
     value, optimum, error = scores["value"], scores["optimum"], scores["value_se"]
@@ -234,4 +183,9 @@ def _gap(scores: Scores, rounding: float) -> Scores:
     found = {"value": value, "shortfall": optimum - value}
     if not optimum or not math.isfinite(gap := (optimum - value) / abs(optimum)):
         return found
-    return found | {"gap": gap, "gap_se": None if error is None else error / abs(optimum)}
+    return found | {
+        "gap": gap,
+        "gap_se": scores["gap_se"]
+        if scores["gap_se"] is not None
+        else error and error / abs(optimum),
+    }

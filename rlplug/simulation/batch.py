@@ -5,6 +5,7 @@ from typing import Any
 
 from rlplug.core.state import Fixture, State
 from rlplug.mdp.arrays import Bools, Floats, Ints
+from rlplug.simulation.tally import Totals
 
 
 class Batch(Fixture, ABC):
@@ -32,7 +33,10 @@ class Batch(Fixture, ABC):
 
     @abstractmethod
     def step(self, actions: Any, rows: Ints | None = None) -> tuple[Floats, Bools, Bools]:
-        """Step the copies `rows`, or all. Gives their rewards, terminations and truncations."""
+        """Step the copies `rows`, or all. Gives their rewards, terminations and truncations.
+
+        A copy that is left out must be restarted before it steps again.
+        """
 
     def imagine(self, actions: Any) -> tuple[Any, Bools] | None:
         """Observations and terminations of a step that is drawn but not taken, if possible."""
@@ -46,6 +50,10 @@ class Batch(Fixture, ABC):
 
     @abstractmethod
     def restore(self, state: State) -> None: ...
+
+    def collect_info(self) -> list[Totals]:
+        """The numbers in `info` of the episodes that have ended since the last call, by copy."""
+        return []
 
     def close(self) -> None:
         """Release what the copies hold."""

@@ -22,6 +22,7 @@ class Child:
     def __init__(self, serve: Callable[[Any, Any], None], path: list[str] | None = None) -> None:
         from loky.backend.context import get_context
 
+        self._closed = False
         self.connection, theirs = Pipe()
         lifeline, self._lifeline = Pipe(duplex=False)
         env = {name: one for name, one in _ONE_THREAD.items() if name not in os.environ}
@@ -47,11 +48,21 @@ class Child:
     def close(self, patience: float) -> None:
         """Wait that long for it to end. Then kill it, and all that it has started."""
         self.tell_to_stop()
+        if self._closed:
+            return
+        self._closed = True
         self.process.join(patience)
         with suppress(AttributeError, OSError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.terminate()
         self.process.join()
+
+
+def end_own_group() -> None:
+    """For a child whose parent is gone: end it, and all that it has started."""
+    with suppress(AttributeError, OSError):
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
 
 
 def death(status: int) -> str:

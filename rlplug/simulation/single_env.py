@@ -1,10 +1,13 @@
 """One copy of a task's environment: seeded, limited in time, checked, in the agent's terms."""
 
-from collections.abc import Container
+import copy
+from collections.abc import Callable, Container
+from contextlib import nullcontext
 from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
+import numpy as np
 
 from rlplug.core.attributes import changed, summaries
 from rlplug.core.capabilities import Env
@@ -20,6 +23,8 @@ from rlplug.core.state import (
 from rlplug.errors import RunError, describe, log, near_miss
 from rlplug.mdp.arrays import Bools
 from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.seeding import Seeder
+from rlplug.simulation.tally import NUMBERS, Tally, Totals
 
 LOST_STATE = "%s changes %s as it runs, which `saved` does not name, so the resume may be inexact."
 
@@ -41,33 +46,39 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         self.elapsed = 0
         self.exact = True
         """False once a resumed run could not go on from the very state that it had."""
+        self.tally = Tally()
+        codec = form.observation_codec
+        self.observe: Callable[[Any], Any] = (
+            codec.encode if codec else checker(form.observation_space)
+        )
+        """Checks and copies what the environment shows."""
         self._form, self._clock, self._horizon = form, clock, form.horizon
-        self._seed: int | None = seed
+        self._seeder, self._seed = Seeder(self.env, form.habits), cast(int | None, seed)
         self._restored_at = -1
         self._raw: Any = None
         self._info: dict[str, Any] = {}
         self._mask: Bools | None = None
-        codec = form.observation_codec
-        self._observe = codec.encode if codec else checker(form.observation_space)
         self._decode = form.action_codec.decode if form.action_codec else None
+        self._step = self._step_with_own_streams if self._seeder.borrowed else self.env.step
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         if self.running and self._restored_at == self._clock.steps:
             self.exact = False
-        seed, self._seed = self._seed if seed is None else int(seed), None
+        seed, self._seed = self._seeder.for_reset(self._seed if seed is None else int(seed)), None
+        self.tally.end_episode()
         try:
-            self._raw, self._info = self.env.reset(
-                seed=seed, **({"options": options} if options else {})
-            )
+            with self._seeder.borrowed or nullcontext():
+                outcome = self.env.reset(seed=seed, **({"options": options} if options else {}))
+            self._raw, self._info = outcome
         except (Exception, SystemExit) as error:
             raise self._fault(f"raised {describe(error)} in reset") from error
-        self.running, self.elapsed, self._mask = True, 0, None
+        self.running, self.gave_up, self.elapsed, self._mask = True, False, 0, None
         try:
-            self.observation = self._observe(self._raw)
+            self.observation = self.observe(self._raw)
         except Exception as error:
-            raise self._bad_observation(error) from None
+            raise self.bad_observation(error) from None
         return self.observation, self._info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -79,28 +90,34 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             except (TypeError, ValueError):
                 raise self._fault(f"was sent {show(action)}, outside {self.action_space}") from None
         try:
-            outcome = self.env.step(action)
+            outcome = self._step(action)
         except (Exception, SystemExit) as error:
             raise self._fault(f"raised {describe(error)}") from error
         try:
-            self._raw, reward, terminated, gave_up, self._info = outcome
+            self._raw, reward, terminated, gave_up, info = outcome
             terminated, self.gave_up = bool(terminated), bool(gave_up)
+            if info and isinstance(info, dict):
+                self.tally.add(info)
         except (TypeError, ValueError):
             form = "(observation, reward, terminated, truncated, info)"
             raise self._fault(f"returned {show(outcome)} instead of {form}") from None
         try:
-            number = float(reward)
-        except (TypeError, ValueError):
-            number = float("nan")
-        if not isfinite(number):
-            raise self._fault(f"returned the reward {show(reward)}, which is not a finite number")
+            number = reward if type(reward) is float and isfinite(reward) else reward_of(reward)
+        except ValueError as error:
+            raise self._fault(f"returned the reward {show(reward)}, {error}") from None
         try:
-            self.observation = self._observe(self._raw)
+            self.observation = observation = self.observe(self._raw)
         except Exception as error:
-            raise self._bad_observation(error) from None
+            raise self.bad_observation(error) from None
         truncated = not terminated and (self.gave_up or self.elapsed >= self._horizon)
-        self.running, self._mask = not (terminated or truncated), None
-        return self.observation, number, terminated, truncated, self._info
+        self.running, self._mask, self._info = not (terminated or truncated), None, info
+        if not self.running:
+            self.tally.end_episode()
+        return observation, number, terminated, truncated, info
+
+    def _step_with_own_streams(self, action: Any) -> Any:
+        with self._seeder.borrowed or nullcontext():
+            return self.env.step(action)
 
     def action_masks(self) -> Bools | None:
         """Which actions are legal now, or None if the task has no masks."""
@@ -114,12 +131,16 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def render(self) -> Any:
         return self.env.render()
 
+    def collect_info(self) -> list[Totals]:
+        return [self.tally.collect()]
+
     def close(self) -> None:
         self.env.close()
 
     def state(self) -> State:
         inner, saved = self.env.unwrapped, self._form.saved
         state = {"seed": self._seed, "generator": capture(inner.np_random), "attributes": None}
+        state |= {"seeder": self._seeder.state(), "tally": copy.deepcopy(vars(self.tally))}
         if saved and self._seed is None:
             if missing := [name for name in saved.names if not hasattr(inner, name)]:
                 hint = near_miss(missing[0], vars(inner))
@@ -146,6 +167,9 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         with seeded_globals(0):
             self.reset(seed=0)
         revive(state["generator"], inner.np_random)
+        if "seeder" in state:
+            self._seeder.restore(state["seeder"])
+            vars(self.tally).update(state["tally"])
         if state["attributes"] is None:
             self.exact = self.running = False
         else:
@@ -166,6 +190,19 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def _fault(self, event: str) -> RunError:
         return self._clock.fault(self._form.name, event)
 
-    def _bad_observation(self, error: Exception) -> RunError:
+    def bad_observation(self, error: Exception) -> RunError:
         space = show(self._form.raw_observation_space)
         return self._fault(f"returned the observation {show(self._raw)} for {space}: {error}")
+
+
+def reward_of(given: Any) -> float:
+    """The number that `given` is or holds. Raises ValueError with the rest of a sentence."""
+    if not isinstance(given, NUMBERS) and (size := np.size(given)) != 1:
+        raise ValueError(f"which is {size} numbers. A reward is one, such as their weighted sum")
+    try:
+        number = float(given if isinstance(given, NUMBERS) else np.ravel(given)[0])
+    except (TypeError, ValueError):
+        number = float("nan")
+    if not isfinite(number):
+        raise ValueError("which is not a finite number")
+    return number

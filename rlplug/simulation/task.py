@@ -2,24 +2,29 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import ExitStack
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from rlplug.core.capabilities import Dynamics, Env, SavedAttributes, offered_by
 from rlplug.core.codec import Codec
-from rlplug.core.state import Fixture, child_seed
-from rlplug.errors import InputError, describe
+from rlplug.core.state import Fixture, State, child_seed
+from rlplug.errors import InputError, describe, log
 from rlplug.mdp.model import FiniteModel, check_discount
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.dynamics_batch import DynamicsBatch
-from rlplug.simulation.form import Clock, Form
-from rlplug.simulation.loop_batch import LoopBatch
+from rlplug.simulation.form import Clock, Form, Habits
+from rlplug.simulation.habits import habits_of
+from rlplug.simulation.lanes import FirstLane, Vector, restart_of
 from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
+from rlplug.simulation.placement import Placement
 from rlplug.simulation.single_env import SingleEnv
 from rlplug.simulation.training_envs import TrainingEnvs
+from rlplug.simulation.vector_batch import VectorBatch
 
 T = TypeVar("T")
 
@@ -27,6 +32,10 @@ DEFAULT_GAMMA = 0.99
 DEFAULT_HORIZON = 1000
 MAX_TABLE = 100_000_000
 """The most pairs of observation and action that a table may hold."""
+_NO_LANES = (
+    "the vector form of %s has fewer than %d copies, or cannot restart one alone (see Gymnasium's"
+    " reset_mask). Single copies are stepped instead."
+)
 
 
 class Task(Fixture):
@@ -47,8 +56,10 @@ class Task(Fixture):
         registered_horizon: int | None = None,
         seed: int = 0,
         ask: Callable[[Env, type], Any] = offered_by,
+        workers: int = 1,
+        vector: Callable[[int], Vector] | None = None,
     ) -> None:
-        self.name, self.build, self._ask = name, build, ask
+        self.name, self.build, self.ask = name, build, ask
         self.env = build(None) if env is None else env
         """A copy to look at. Agents step those from `make_env` and `make_batch`."""
         self.raw = self
@@ -66,12 +77,14 @@ class Task(Fixture):
         self.capped = not stated
         """Whether the time limit is only there so that nothing hangs."""
         self.training = TrainingEnvs(child_seed(seed, "envs"))
+        self.placement = Placement(workers, metadata.get("max_step_seconds"))
+        self._vector, self._closed = vector, False
         self._capabilities: dict[object, Any] = {}
 
     def get(self, kind: Callable[..., T]) -> T | None:
         """The capability `kind`, if the environment or a plugin offers it."""
         if kind not in self._capabilities:
-            self._capabilities[kind] = self._ask(self.env, cast(type, kind))
+            self._capabilities[kind] = self.ask(self.env, cast(type, kind))
             if isinstance(self._capabilities[kind], FiniteModel):
                 self.raw._check_model(self._capabilities[kind])
         found: T | None = self._capabilities[kind]
@@ -79,6 +92,39 @@ class Task(Fixture):
 
     @property
     def form(self) -> Form:
+        return self._form(self.habits)
+
+    @cached_property
+    def habits(self) -> Habits:
+        if self.raw is not self:
+            return self.raw.habits
+        if self.get(Dynamics):
+            return Habits()
+        return self.placement.examine(habits_of, self._form(Habits()), self.env)
+
+    def examine(self, probe: Callable[[Form, Env], T]) -> T:
+        """What `probe` makes of an instance that it may step."""
+        if self.get(Dynamics):
+            return probe(self.raw.form, self.env)
+        return self.placement.examine(probe, self.raw.form, self.env)
+
+    def spare(self, render_mode: str | None = None) -> Env:
+        """An instance in this process, to be closed: a fresh one, if it allows a second."""
+        if self.habits.apart != "exclusive":
+            return self.build(render_mode)
+        self.env.unwrapped.render_mode = render_mode
+        return _Kept(self.env)
+
+    @property
+    def most_copies(self) -> int:
+        """How many copies may sensibly play evaluation episodes at once."""
+        if self.get(Dynamics):
+            return 4096
+        if self.habits.ignores_seed:
+            return 1
+        return 8 if self.habits.apart else self.lanes or 50
+
+    def _form(self, habits: Habits) -> Form:
         raw = self.raw
         return Form(
             self.name,
@@ -91,6 +137,7 @@ class Task(Fixture):
             self.horizon,
             MaskReader(raw.action_space, raw.n_actions, raw.mask_table) if raw.masked else None,
             self.get(SavedAttributes),
+            habits,
         )
 
     def make_env(self, seed: int | None = None) -> SingleEnv:
@@ -99,18 +146,31 @@ class Task(Fixture):
         Without a seed it is for training, and checkpoints hold its state.
         """
         if seed is None:
-            return self.training.add(lambda seed, clock: SingleEnv(self.form, seed, clock))
-        return SingleEnv(self.form, seed, Clock("evaluation"))
+            return self.training.add(
+                lambda seed, clock, _: self.placement.single(self.form, seed, clock)
+            )
+        return self.placement.single(self.form, seed, Clock("evaluation"))
 
     def make_batch(self, size: int, seed: int | None = None) -> Batch:
         """`size` fresh environments that step together; otherwise as `make_env`."""
+        if seed is None:
+            return self.training.add(partial(self._batch, size))
+        return self._batch(size, seed, Clock("evaluation"), None)
 
-        def make(seed: int, clock: Clock) -> Batch:
+    def _batch(self, size: int, seed: int, clock: Clock, stored: State | None) -> Batch:
+        """A resumed run goes on with the kind of batch that it had."""
+        if stored is None or "envs" not in stored:
             if dynamics := self.get(Dynamics):
                 return DynamicsBatch(self.form, dynamics, size, seed, clock)
-            return LoopBatch(self.form, size, seed, clock)
-
-        return self.training.add(make) if seed is None else make(seed, Clock("evaluation"))
+            # Where there is a single environment, it defines the problem, and so is scored.
+            if self._vector and (clock.purpose == "training" or isinstance(self.env, FirstLane)):
+                vector = self._vector(size)
+                if vector.num_envs >= size and (restart := restart_of(vector)):
+                    return VectorBatch(self.form, vector, restart, size, seed, clock)
+                vector.close()
+                if clock.purpose == "training":
+                    log.warning(_NO_LANES, self.name, size)
+        return self.placement.batch(self.form, size, seed, clock)
 
     def numbered(self, observations: bool, actions: bool, bins: int | None = None) -> "Task":
         """The same task with the chosen spaces replaced by Discrete(n), numbered from 0."""
@@ -143,6 +203,13 @@ class Task(Fixture):
         return codec.size if codec else 0
 
     @property
+    def lanes(self) -> int | None:
+        """The number of copies of a `VectorEnv` that was given ready-made."""
+        if isinstance(self.env, FirstLane) and self.env.vector.num_envs > 1:
+            return self.env.vector.num_envs
+        return None
+
+    @property
     def group(self) -> int:
         """How many successive copies of a batch are parts of one system."""
         dynamics = self.get(Dynamics)
@@ -152,7 +219,7 @@ class Task(Fixture):
         """A batch of typical observations: those of the model's states, or of some starts."""
         if self.get(FiniteModel):
             return self.state_observations()
-        observations = (batch := self.make_batch(8, seed=0)).observations
+        observations = (batch := self.make_batch(min(8, self.most_copies), seed=0)).observations
         batch.close()
         return observations
 
@@ -198,8 +265,12 @@ class Task(Fixture):
         return outcome
 
     def close(self) -> None:
-        self.training.close()
-        self.env.close()
+        with ExitStack() as everything:
+            everything.callback(self.placement.close)
+            if not self._closed:
+                self._closed = True
+                everything.callback(self.env.close)
+                self.training.close()
 
     def _check_model(self, model: FiniteModel) -> None:
         states_fit = model.observations is not None or model.n_states == self.n_observations
@@ -209,6 +280,11 @@ class Task(Fixture):
                 f" actions, which does not fit its spaces, {self.observation_space} and"
                 f" {self.action_space}."
             )
+
+
+class _Kept(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def close(self) -> None:
+        """The task closes its only instance."""
 
 
 def observations_of(model: FiniteModel, space: spaces.Space[Any]) -> Any:

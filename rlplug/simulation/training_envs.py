@@ -6,7 +6,10 @@ from typing import TypeVar
 from rlplug.core.state import State, child_seed
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.form import Clock
+from rlplug.simulation.loop_batch import LoopBatch
 from rlplug.simulation.single_env import SingleEnv
+from rlplug.simulation.tally import means
+from rlplug.simulation.worker_batch import WorkerBatch
 
 E = TypeVar("E", bound=SingleEnv | Batch)
 
@@ -28,10 +31,20 @@ class TrainingEnvs:
     @property
     def broken(self) -> bool:
         """Whether a resumed run had to start new episodes."""
-        return self._lost or not all(env.exact for env in self._kept)
+        return (
+            self._lost
+            or bool(self._waiting and not self._kept)
+            or not all(env.exact for env in self._kept)
+        )
 
-    def add(self, make: Callable[[int, Clock], E]) -> E:
-        env = make(child_seed(self._seed, self._made), self.clock)
+    @property
+    def batched(self) -> bool:
+        """Whether the agent steps several copies in a loop, which workers can share."""
+        return any(isinstance(env, LoopBatch | WorkerBatch) and env.size > 1 for env in self._kept)
+
+    def add(self, make: Callable[[int, Clock, State | None], E]) -> E:
+        stored = self._waiting[0] if self._waiting else None
+        env = make(child_seed(self._seed, self._made), self.clock, stored)
         if self._waiting:
             env.restore(self._waiting.pop(0))
         else:
@@ -51,6 +64,10 @@ class TrainingEnvs:
         self._waiting = list(state["envs"] or [])
         for env in self._kept[: len(self._waiting)]:
             env.restore(self._waiting.pop(0))
+
+    def info_means(self) -> dict[str, float]:
+        """Of the episodes that have ended since the last call."""
+        return means(totals for env in self._kept for totals in env.collect_info())
 
     def close(self) -> None:
         for env in self._kept:

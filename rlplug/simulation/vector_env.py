@@ -40,8 +40,14 @@ class DynamicsVectorEnv(VectorEnv[Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self.states = self.env.dynamics.initial(self.num_envs, self.np_random)
-        self._elapsed[:], self._ended[:] = 0, False
+        if (mask := (options or {}).get("reset_mask")) is None:
+            self.states, mask = (
+                self.env.dynamics.initial(self.num_envs, self.np_random),
+                slice(None),
+            )
+        elif mask.any():
+            self.states[mask] = self.env.dynamics.initial(int(mask.sum()), self.np_random)
+        self._elapsed[mask], self._ended[mask] = 0, False
         return self._observe()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:

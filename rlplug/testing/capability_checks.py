@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from rlplug.core.capabilities import Critic, Dynamics, Optimum
+from rlplug.core.capabilities import Critic, Optimum
 from rlplug.core.codec import Codec
 from rlplug.core.spaces import show, stack
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.scoring.optimum import right_answer
-from rlplug.scoring.sampling import mean_and_error, sample
+from rlplug.scoring.sampling import mean_and_error, sample, steps_that_matter
 from rlplug.simulation.batch import Batch
-from rlplug.simulation.form import Clock
-from rlplug.simulation.loop_batch import LoopBatch
+from rlplug.simulation.masks import legal_actions
 from rlplug.simulation.policies import uniform_policy
+from rlplug.simulation.single_env import reward_of
 from rlplug.simulation.task import Task
 from rlplug.testing.rollouts import Rollout
 from rlplug.testing.verdicts import Failed, Skipped
@@ -31,27 +31,19 @@ ENDED = -1
 
 
 def masks(task: Task, rollout: Rollout) -> None:
-    events = [
-        e
-        for e in rollout.events
-        if e.mask is not None and not e.terminated and not isinstance(e.mask, tuple)
-    ]
+    events = [e for e in rollout.events if e.mask is not None and not e.terminated]
     if not events:
         raise Skipped("it gives no masks")
-    sizes = {(task.n_actions,), (int(np.sum(getattr(task.action_space, "nvec", task.n_actions))),)}
     table = task.mask_table
     for event in events:
         where = f"at step {event.step:,}"
-        if np.shape(event.mask) not in sizes:
-            raise Failed(
-                f"{where} the mask has the shape {np.shape(event.mask)}, for {task.n_actions}"
-                " actions."
-            )
-        if not np.any(event.mask):
+        try:
+            legal = legal_actions(event.mask, task.action_space, task.n_actions)
+        except ValueError as error:
+            raise Failed(f"{where} the mask {show(event.mask)} does not fit: {error}.") from None
+        if not legal.any():
             raise Failed(f"{where} the mask leaves no legal action, and the episode goes on.")
-        if table and not np.array_equal(
-            own := table[1][table[0].encode(event.observation)], np.array(event.mask, bool)
-        ):
+        if table and not np.array_equal(own := table[1][table[0].encode(event.observation)], legal):
             raise Failed(
                 f"{where} the mask is {show(event.mask)}, but the model's is"
                 f" {show(own.astype(int))}."
@@ -83,7 +75,7 @@ def model(task: Task, rollout: Rollout) -> None:
     for before, after in pairwise(rollout.events):
         if after.action is not None:
             seen[state(before), actions.encode(after.action)].append(
-                (state(after), float(after.reward))
+                (state(after), reward_of(after.reward))
             )
     starts = Counter(state(event) for event in rollout.events if event.action is None)
     _compare_counts(found, "an episode starts", starts, dict(enumerate(found.start.tolist())), 1)
@@ -200,7 +192,7 @@ def optimum(task: Task, seed: int) -> None:
         lambda group: _batch(task, size, seed + group),
         lambda: act,
         max(size, 400),
-        beyond=True,
+        steps=steps_that_matter(task),
         regret=regret,
     )
     if not played.whole:
@@ -215,11 +207,7 @@ def optimum(task: Task, seed: int) -> None:
 
 
 def _batch(task: Task, size: int, seed: int) -> Batch:
-    return (
-        task.make_batch(size, seed)
-        if task.get(Dynamics)
-        else LoopBatch(task.form, min(size, 50), seed, Clock("the check"))
-    )
+    return task.make_batch(min(size, task.most_copies), seed)
 
 
 def _differs_from_zero(samples: Floats, rounding: float) -> bool:

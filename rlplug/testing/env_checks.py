@@ -1,6 +1,5 @@
 """Checks an environment against Gymnasium's interface, and against what is declared of it."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
@@ -16,8 +15,10 @@ from rlplug.registry.matching import CAPABILITIES, Traits
 from rlplug.registry.registry import Registry
 from rlplug.registry.tasks import Problem, open_problem
 from rlplug.simulation.display import draw_offscreen
+from rlplug.simulation.single_env import reward_of
 from rlplug.testing import capability_checks, form_checks
 from rlplug.testing.rollouts import Rollout, roll_out
+from rlplug.testing.traits import traits_of
 from rlplug.testing.verdicts import Failed, Skipped, verdict
 
 
@@ -58,6 +59,8 @@ def check_env(
             "saved-state": partial(form_checks.saved_state, task, seed),
         }.items():
             yield verdict(name, check if sound else _needs_sound_steps)
+        for name, detail in traits_of(task) if sound else ():
+            yield {"name": name, "status": "note", "ok": True, "detail": detail}
     task.close()
 
 
@@ -74,7 +77,7 @@ class Basics:
         return roll_out(self.task, self.seed, noise=1)
 
     def gymnasium(self) -> None:
-        env = self.task.build(None)
+        env = self.task.spare()
         try:
             env_checker.check_env(env, skip_render_check=True, skip_close_check=True)
         except AssertionError as error:
@@ -88,11 +91,12 @@ class Basics:
 
     def finite(self) -> None:
         for event in self.rollout.events:
-            if np.ndim(event.reward) or not math.isfinite(event.reward):
+            try:
+                reward_of(event.reward)
+            except ValueError as error:
                 raise Failed(
-                    f"at step {event.step:,} the reward is {show(event.reward)}, not a finite"
-                    " number."
-                )
+                    f"at step {event.step:,} the reward is {show(event.reward)}, {error}."
+                ) from None
             if _holds_non_finite(event.observation):
                 raise Failed(
                     f"at step {event.step:,} the observation {show(event.observation)} holds NaN or"
@@ -165,7 +169,7 @@ class Basics:
             raise Skipped("it declares neither rgb_array nor ansi")
         draw_offscreen()
         for mode in modes:
-            env = self.task.build(mode)
+            env = self.task.spare(mode)
             env.reset(seed=self.seed)
             frame: Any = env.render()
             env.close()

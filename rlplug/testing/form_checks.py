@@ -34,12 +34,16 @@ def vector(problem: Problem, seed: int) -> None:
     task, entry = problem.task, problem.source.entry
     if not (task.get(Dynamics) or (entry.id and entry.vector_target)):
         raise Skipped("it has no vector form")
+    if task.habits.apart:
+        raise Skipped("its single copies cannot share a process")
     if task.group > 1:
         raise Skipped("its copies are parts of one system, which a single copy is not")
     space = copy.deepcopy(task.action_space)
     space.seed(seed)
     actions = [stack([space.sample()] * COPIES) for _ in range(min(STEPS, task.horizon))]
-    expected = _trace(*_stepper(LoopBatch(task.form, COPIES, seed, Clock("the check"))), actions)
+    expected = _trace(
+        *_stepper(LoopBatch(task.form, range(COPIES), seed, Clock("the check"))), actions
+    )
     if task.get(Dynamics):
         _compare(
             "its Dynamics", expected, _trace(*_stepper(task.make_batch(COPIES, seed + 1)), actions)
@@ -112,6 +116,8 @@ def _compare(form: str, expected: dict[str, Floats], found: dict[str, Floats]) -
 def saved_state(task: Task, seed: int) -> None:
     if (saved := task.get(SavedAttributes)) is None:
         raise Skipped("it offers none, so a resumed run starts a new episode")
+    if task.habits.apart:
+        raise Skipped("its copies cannot share a process")
     original, rng = task.make_env(seed), np.random.default_rng(seed)
     space, codec = copy.deepcopy(task.action_space), Codec.of(task.action_space)
     space.seed(seed)

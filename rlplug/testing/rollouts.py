@@ -1,6 +1,7 @@
 """Long random rollouts of an environment, recorded with no guard between it and the checks."""
 
 import copy
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
@@ -11,7 +12,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from rlplug.core.codec import Codec
 from rlplug.core.state import seeded_globals
 from rlplug.errors import describe
-from rlplug.simulation.masks import stated_mask
+from rlplug.simulation.masks import legal_actions, stated_mask
 from rlplug.simulation.task import Task
 
 STEPS, SECONDS = 20_000, 8.0
@@ -45,7 +46,7 @@ class Rollout:
 
 def roll_out(task: Task, seed: int, noise: int, like: Rollout | None = None) -> Rollout:
     """Random legal actions, or those of `like`. `noise` seeds the global generators."""
-    rollout, env, space = Rollout(), task.build(None), copy.deepcopy(task.action_space)
+    rollout, env, space = Rollout(), task.spare(), copy.deepcopy(task.action_space)
     space.seed(seed)
     codec, rng, events = Codec.of(space), np.random.default_rng(seed), rollout.events
     # Without a stated limit, episodes run on, to see whether they end at all.
@@ -61,7 +62,7 @@ def roll_out(task: Task, seed: int, noise: int, like: Rollout | None = None) -> 
                     (given, info), elapsed = env.reset(seed=None if events else seed), 0
                 else:
                     action = like.events[len(events)].action if like else None
-                    legal = _legal(events[-1].mask, task.n_actions)
+                    legal = _legal(events[-1].mask, task)
                     if action is None:
                         action = (
                             codec.decode(rng.choice(legal))
@@ -91,6 +92,8 @@ def repr_differs(one: Any, other: Any) -> bool:
     return not data_equivalence(one, other, exact=True) and repr(one) != repr(other)
 
 
-def _legal(mask: Any, count: int) -> Any:
-    fits = mask is not None and not isinstance(mask, tuple) and np.shape(mask) == (count,)
-    return np.flatnonzero(mask) if fits else ()
+def _legal(mask: Any, task: Task) -> Any:
+    with suppress(ValueError):
+        if mask is not None and task.n_actions:
+            return np.flatnonzero(legal_actions(mask, task.action_space, task.n_actions))
+    return ()

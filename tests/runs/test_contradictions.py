@@ -110,6 +110,8 @@ class Lottery(Toll):
         self.prize, self.chance, self.offset = prize, chance, offset
         self.claim = Claim(claim, [0, 0])
 
+    rlplug_capability = Toll.rlplug_capability
+
     def step(self, action):
         return (
             0,
@@ -126,4 +128,4 @@ class Lottery(Toll):
 def test_neither_a_rare_prize_nor_an_offset_misleads_the_test(ticket, contradicted):
     for seed in range(2):
         result = rlplug.train("random", lambda: Lottery(*ticket), seed=seed)
-        assert result.contradicted == contradicted
+        assert (result.contradicted, result.optimum) == (contradicted, None if contradicted else 1)

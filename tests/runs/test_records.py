@@ -120,7 +120,6 @@ def test_eval_scores_the_callers_environment(env):
     [
         "self.day += 1",
         "self.wear = getattr(self, 'wear', 0) + 1e-9",
-        "self.own.random()",
         "self.inner.level += 1",
     ],
 )

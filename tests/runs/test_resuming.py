@@ -233,14 +233,13 @@ def test_a_slow_environment_does_not_hold_up_a_signal():
         .read_text()
         .replace(
             "        stock = min(",
-            "        open('stepped', 'w').close(); __import__('time').sleep(0.5)\n        stock ="
-            " min(",
+            "        __import__('time').sleep(0.2)\n        stock = min(",
         )
     )
     write("slow.py", slow_shop)
     process = launch("train ppo slow.py --out run")
-    wait_for(Path("stepped").exists)
+    wait_for(Path("run/probe.json").exists)
     process.terminate()
-    # The first rollout alone would take over eight minutes.
+    # The first rollout alone would take over three minutes.
     assert "rlplug resume run" in process.communicate(timeout=60)[1]
     assert process.returncode == 143

@@ -1,7 +1,5 @@
 """Faults that users of other frameworks report, over every agent that they apply to."""
 
-from collections import Counter
-
 import gymnasium
 import numpy as np
 import pytest
@@ -56,7 +54,7 @@ def test_nothing_is_bootstrapped_past_an_end(agent, offer_model):
 @both_engines
 @pytest.mark.parametrize("agent", CONTROLLERS)
 def test_ties_are_broken_at_random(agent, offer_model):
-    env = tabled([[[(1, 0, 0, True)]] * 4], offer_model=offer_model, sent=(sent := []))
+    env = tabled([[[(1, 0, 0, True)]] * 4], offer_model=offer_model)
     _, run = trained(
         agent,
         env,
@@ -67,7 +65,7 @@ def test_ties_are_broken_at_random(agent, offer_model):
             **({"planning_steps": 0} if agent == "dyna-q" else {}),
         },
     )
-    counts = run.agent.visits[0] if offer_model else list(Counter(sent).values())
+    counts = run.agent.visits[0]
     np.testing.assert_allclose(counts, [1000] * 4, atol=120)
 
 

@@ -1,0 +1,56 @@
+"""Builds the instances of one problem, in this process or in another."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+from rlplug.core.capabilities import Env
+from rlplug.core.state import child_seed
+from rlplug.errors import InputError, describe
+from rlplug.registry.environments import EnvSource
+from rlplug.registry.user_files import pack, unpack
+from rlplug.simulation.generators import seeded_entropy
+from rlplug.simulation.lanes import Vector
+from rlplug.simulation.wrappers import without_time_limit
+
+
+@dataclass(frozen=True)
+class Builder:
+    source: EnvSource
+    options: dict[str, Any]
+    seed: int
+    frees_inner_limits: bool
+
+    def __call__(self, render_mode: str | None) -> Env:
+        return without_time_limit(self.with_limit(render_mode), self.frees_inner_limits)
+
+    def with_limit(self, render_mode: str | None = None) -> Env:
+        # Whatever a constructor draws, it draws alike, so that all copies are one problem.
+        with seeded_entropy(child_seed(self.seed, "construction")):
+            return self.source.build(self.options, render_mode)
+
+    def vector(self, make: Callable[..., Any], limit: int | None, size: int) -> Vector:
+        """`make` gets `num_envs` and the time limit, if it takes them."""
+        parameters = inspect.signature(make).parameters
+        given = {"num_envs": size} | ({"max_episode_steps": limit} if limit else {})
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+        taken = {
+            n: v for n, v in given.items() if n in parameters or (takes_any and n == "num_envs")
+        }
+        try:
+            with seeded_entropy(child_seed(self.seed, "construction")):
+                return cast(Vector, make(**(copy.deepcopy(self.options) | taken)))
+        except Exception as error:
+            name = self.source.name
+            raise InputError(
+                f"cannot build the vector form of {name}: {describe(error)}."
+            ) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpacked, (pack(list(vars(self).values())),)
+
+
+def _unpacked(packed: bytes) -> Builder:
+    return Builder(*unpack(packed))

@@ -1,0 +1,135 @@
+"""The random generators that an environment draws from, besides Gymnasium's `np_random`."""
+
+import random
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from random import Random
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rlplug.core.capabilities import Env
+from rlplug.core.spaces import leaves
+from rlplug.core.state import seeded_globals
+from rlplug.simulation.wrappers import layers_of
+
+Source = np.random.Generator | np.random.RandomState | Random
+MAX_SEARCHED = 64
+"""A container with more entries holds data, and is not searched for generators."""
+
+
+def own_generators(env: Any, in_spaces: bool) -> list[Source]:
+    """Those in the attributes of the environment and its wrappers, and in what these hold."""
+    layers = [*layers_of(env), env.unwrapped]
+    found = {id(source): source for layer in layers for source in _within(vars(layer), 3)}
+    for space in vars(env.unwrapped).values() if in_spaces else ():
+        for leaf in leaves(space) if isinstance(space, gymnasium.Space) else ():
+            found[id(leaf.np_random)] = leaf.np_random
+    return list(found.values())
+
+
+def _within(attributes: Mapping[Any, Any], depth: int) -> Iterator[Source]:
+    for value in attributes.values():
+        if isinstance(value, Source):
+            yield value
+        elif depth > 1 and not isinstance(
+            value, gymnasium.Space | gymnasium.Env | type | ModuleType
+        ):
+            if isinstance(value, list | tuple):
+                value = dict(enumerate(value[: MAX_SEARCHED + 1]))
+            inner = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+            if len(inner) <= MAX_SEARCHED:
+                yield from _within(inner, depth - 1)
+
+
+def reseed(source: Source, seed: int) -> None:
+    if isinstance(source, np.random.Generator):
+        source.bit_generator.state = type(source.bit_generator)(seed).state
+    else:
+        source.seed(seed % 2**32)
+
+
+def state_of(source: Any) -> Any:
+    if isinstance(source, np.random.Generator):
+        return source.bit_generator.state
+    if isinstance(source, np.random.RandomState):
+        return source.get_state(legacy=False)
+    return source.getstate()
+
+
+def set_state(source: Any, state: Any) -> None:
+    if isinstance(source, np.random.Generator):
+        source.bit_generator.state = state
+    elif isinstance(source, np.random.RandomState):
+        source.set_state(state)
+    else:
+        source.setstate(state)
+
+
+class _Torch:
+    def seed(self, seed: int) -> None:
+        sys.modules["torch"].default_generator.manual_seed(seed)
+
+    def getstate(self) -> Any:
+        return sys.modules["torch"].get_rng_state().numpy()
+
+    def setstate(self, state: Any) -> None:
+        sys.modules["torch"].set_rng_state(sys.modules["torch"].tensor(state))
+
+
+def shared_generators(env: Env) -> dict[str, Any]:
+    """Those that all copies in a process would draw from: the global ones, and its module's."""
+    kind = type(env.unwrapped)
+    held = {**getattr(sys.modules.get(kind.__module__), "__dict__", {}), **vars(kind)}
+    return {
+        "np.random": np.random.mtrand._rand,
+        "random": random,
+        **({"torch": _Torch()} if "torch" in sys.modules else {}),
+        **{name: value for name, value in held.items() if isinstance(value, Source)},
+    }
+
+
+def lend_numpy(bits: Any = None) -> Any:
+    """Give `np.random` this bit generator, and return its last. It loses a spare normal number."""
+    module: Any = np.random
+    before = module.get_bit_generator()
+    module.set_bit_generator(bits or before)
+    return before
+
+
+class Borrowed:
+    """Within this block, the shared generators that are named hold one copy's own streams."""
+
+    def __init__(self, env: Env, names: Iterable[str]) -> None:
+        self.sources = {n: source for n, source in shared_generators(env).items() if n in names}
+        self._states = {name: state_of(source) for name, source in self.sources.items()}
+        # Exchanging NumPy's bit generator is far quicker than copying its state.
+        self._bits: Any = self._states.pop("np.random", None) and np.random.MT19937(0)
+
+    def __enter__(self) -> None:
+        if self._bits:
+            self._bits = lend_numpy(self._bits)
+        for name, ours in self._states.items():
+            self._states[name] = state_of(source := self.sources[name])
+            set_state(source, ours)
+
+    def __exit__(self, *_: object) -> None:
+        self.__enter__()
+
+
+@contextmanager
+def seeded_entropy(seed: int) -> Iterator[None]:
+    """A generator that is made without a seed, as `self.np_random` is, gets one from `seed`.
+
+    NumPy has no public way to do that. A test holds that this one works.
+    """
+    module: Any = np.random.bit_generator
+    before, module.randbits = module.randbits, Random(seed).getrandbits
+    try:
+        with seeded_globals(seed):
+            yield
+    finally:
+        module.randbits = before
