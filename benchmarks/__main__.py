@@ -8,7 +8,7 @@ from importlib import import_module
 
 from benchmarks import measuring
 
-PARTS = ["startup", "tabular", "solver", "deep", "checkpoints", "many_runs"]
+PARTS = ["startup", "tabular", "solver", "deep", "simulators", "checkpoints", "many_runs"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
