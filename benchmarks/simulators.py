@@ -21,7 +21,7 @@ def measure():
     one, two = (seconds("Computing", workers) for workers in (1, 2))
     report("5 ms of computing: one worker / two", two, one, "s", at_least=1.8, inverse=True)
     theirs = min(script(sys.executable, "sb3_subproc.py", n, STEPS) for n in (2, COPIES))
-    report("  two workers / SubprocVecEnv, at its best of 2 and 16", two, theirs, "s", at_most=1)
+    report("  two workers / SubprocVecEnv, best of 2 and 16", two, theirs, "s", at_most=1)
     batch = open_problem(discover(), Quick).task.make_batch(COPIES)
     turns = [(through_the_seam(batch), bare_loop()) for _ in range(21)]
     ours, bare = (
