@@ -67,7 +67,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         if self.running and self._restored_at == self._clock.steps:
             self.exact = False
         seed, self._seed = self._seeder.for_reset(self._seed if seed is None else int(seed)), None
-        self.tally.end_episode()
+        self.tally.steps = {}  # Of an episode that the agent left.
         try:
             with self._seeder.borrowed or nullcontext():
                 outcome = self.env.reset(seed=seed, **({"options": options} if options else {}))

@@ -21,15 +21,19 @@ class Tally:
         """Over the steps of the episode under way."""
         self.episodes: Totals = {}
 
-    def add(self, info: Mapping[str, Any]) -> None:
+    def add(self, info: Mapping[str, Any], prefix: str = "") -> None:
         steps = self.steps
         for name, value in info.items():
-            if isinstance(value, NUMBERS):
-                if total := steps.get(name):
+            if isinstance(value, np.ndarray) and value.size == 1:
+                value = value.item()
+            if isinstance(value, NUMBERS) and math.isfinite(value):
+                if total := steps.get(name := f"{prefix}{name}"):
                     total[0] += float(value)
                     total[1] += 1
-                elif len(steps) < MAX_NAMES and isinstance(name, str):
+                elif len(steps) < MAX_NAMES:
                     steps[name] = [float(value), 1]
+            elif type(value) is dict and len(value) <= MAX_NAMES and not prefix:
+                self.add(value, f"{name}/")
 
     def end_episode(self) -> None:
         for name, (total, count) in self.steps.items():

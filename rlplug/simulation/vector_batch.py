@@ -93,6 +93,8 @@ class VectorBatch(ArrayBatch):
             _put(self.seen, row, info["final_obs"][row])
         for row in rows if any(_is_number(name, part) for name, part in info.items()) else ():
             self._tallies[row].add(lane_of(info, row))
+        for row in rows[over[rows] | (self.elapsed[rows] + 1 == self._form.horizon)]:
+            self._tallies[row].end_episode()
         self.gave_up[rows] = truncated[rows]
         outcome = np.array(rewards, float).reshape(-1)[rows], np.array(terminated, bool)[rows]
         if over.any() and vector.metadata.get("autoreset_mode") == AutoresetMode.DISABLED:
@@ -109,7 +111,7 @@ class VectorBatch(ArrayBatch):
                 self._form.name, f"raised {describe(error)} in reset"
             ) from error
         for row in rows:
-            self._tallies[row].end_episode()
+            self._tallies[row].steps = {}
 
     def _note(self, observations: Any, info: Mapping[str, Any], rows: Ints) -> None:
         _put(self.seen, rows, take(observations, rows))
