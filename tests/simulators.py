@@ -1,8 +1,10 @@
 """Simulators with the habits of real ones. Tests name them by file, as users do."""
 
+import itertools
 import os
 import random
 import time
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -65,12 +67,17 @@ class FallsBackOnZero(SeedsItself):
         return super().reset()
 
 
+class InAClosure(Match):
+    def __init__(self):
+        draw = random.Random(42).randrange
+        self.toss = lambda: draw(2)
+
+
 class HidesItsGenerator(Match):
     """As a C library does, whose generator has a fixed seed."""
 
     def __init__(self):
-        draw = random.Random(42).randrange
-        self.toss = lambda: draw(2)
+        self.toss = partial(next, map(random.Random(42).randrange, itertools.repeat(2)))
 
 
 LIBRARY = {}
@@ -79,6 +86,28 @@ LIBRARY = {}
 class InAModule(Match):
     saved = None
     coin = property(lambda _: LIBRARY["coin"], lambda _, coin: LIBRARY.update(coin=coin))
+
+
+class PaysAtTheEnd(gymnasium.Env):
+    """It is slow, and only its last step draws, and pays the count that it keeps in a module."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(1)
+
+    def __init__(self, length, noisy=False):
+        self.length, self.noisy = length, noisy
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        time.sleep(0.02)
+        self.steps += 1
+        if not self.noisy:
+            LIBRARY["count"] = LIBRARY.get("count", 0) * (self.steps > 1) + 1
+        if self.steps < self.length:
+            return 0, 0.0, False, False, {}
+        return 0, np.random.random() if self.noisy else LIBRARY["count"], True, False, {}
 
 
 class Licensed(Match):
@@ -114,6 +143,14 @@ class DrawsItsProblem(gymnasium.Env):
 
     def step(self, action):
         return 0, float(action == self.best), True, False, {}
+
+
+class SeedsFromTheClock(DrawsItsProblem):
+    def __init__(self):
+        self.prize = random.Random(time.time_ns()).random()
+
+    def step(self, action):
+        return 0, self.prize, True, False, {}
 
 
 class Corridor(gymnasium.Env):

@@ -90,6 +90,8 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
         yield f"the value counts the steps until an episode is truncated, {limit} at most"
     if "pace" in result and result["episodes"] < result["pace"]["wanted"]:
         yield "the environment is slow, so scoring was kept short: --episodes N plays N in full"
+    if result["episodes"] == 1 and not result["exact"]:
+        yield "one episode gives no error, and may be far from the mean"
     if result["optimum_note"]:
         yield result["optimum_note"]
     if result["contradicted"] is not None:
@@ -98,7 +100,11 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
             " contradict that, so the value is measured from returns alone"
         )
     # An environment that truncates by itself, and sooner, never meets the cap.
-    if result["horizon_is_cap"] and 0 < result["truncated"] * result["horizon"] <= result["length"]:
+    if result.get("pace", {}).get("steps") == result["horizon"] and result["horizon_is_cap"]:
+        yield f"there was time for {limit} of an episode only"
+    elif (
+        result["horizon_is_cap"] and 0 < result["truncated"] * result["horizon"] <= result["length"]
+    ):
         yield (
             f"no time limit is stated, so it is {limit}: --env-set max_episode_steps=N changes that"
         )

@@ -17,7 +17,7 @@ from rlplug.core.capabilities import Dynamics
 from rlplug.core.codec import Codec
 from rlplug.core.config import Config
 from rlplug.core.values import parse_count, parse_value
-from rlplug.errors import InputError
+from rlplug.errors import InputError, log
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.agents import AgentSource, find_agent
 from rlplug.registry.discovery import discover
@@ -102,6 +102,12 @@ def _plan(
 ) -> Run:
     seed, bins = counts["seed"] or 0, counts["bins"]
     _lift_the_cap(problem.task)
+    if problem.task.habits.apart == "unrepeatable":
+        log.warning(
+            "two fresh copies of %s part under one seed, so no result repeats. If its constructor"
+            " draws from the clock, each copy is another problem.",
+            problem.task.name,
+        )
     if request.bins_if_needed and "discrete" not in (source.needs.observes, source.needs.acts):
         bins = None
     task = fit(source, problem, bins)

@@ -47,6 +47,11 @@ class Supervisor:
         self._generators: State | None = None
         if checkpoint:
             restore_agent(run, checkpoint)
+            if run.task.hides_state():
+                run.resumed_exactly = False
+                log.warning(
+                    "a restored %s parts from the original, so the resume is inexact.", run.spec.env
+                )
             run.task.training.restore(checkpoint["envs"])
             self._evaluated, self._saved_steps = checkpoint["evaluated"], run.steps
             self._generators = checkpoint["generators"]

@@ -3,10 +3,10 @@
 import random
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from random import Random
-from types import ModuleType
-from typing import Any
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -35,6 +35,8 @@ def _within(attributes: Mapping[Any, Any], depth: int) -> Iterator[Source]:
     for value in attributes.values():
         if isinstance(value, Source):
             yield value
+        elif isinstance(value, FunctionType | BuiltinFunctionType | MethodType):
+            yield from _within(_captured_by(value), depth - 1) if depth > 1 else ()
         elif depth > 1 and not isinstance(
             value, gymnasium.Space | gymnasium.Env | type | ModuleType
         ):
@@ -43,6 +45,16 @@ def _within(attributes: Mapping[Any, Any], depth: int) -> Iterator[Source]:
             inner = value if isinstance(value, dict) else getattr(value, "__dict__", {})
             if len(inner) <= MAX_SEARCHED:
                 yield from _within(inner, depth - 1)
+
+
+def _captured_by(function: Any) -> dict[Any, Any]:
+    """What `lambda: rng.random()` or `rng.random` holds, unless that is a global generator."""
+    held = {"self": getattr(function, "__self__", None)}
+    for number, cell in enumerate(getattr(function, "__closure__", None) or ()):
+        with suppress(ValueError):  # An empty cell.
+            held[str(number)] = cell.cell_contents
+    shared = (np.random.mtrand._rand, cast(Any, random)._inst)
+    return {name: one for name, one in held.items() if not any(one is other for other in shared)}
 
 
 def reseed(source: Source, seed: int) -> None:
@@ -80,10 +92,18 @@ class _Torch:
         sys.modules["torch"].set_rng_state(sys.modules["torch"].tensor(state))
 
 
+def held_in_common(env: Env) -> dict[str, Any]:
+    """What lies in its class and in those of the user's that it builds on, and in their modules."""
+    held: dict[str, Any] = {}
+    for kind in reversed(type(env.unwrapped).__mro__):
+        if not kind.__module__.startswith(("builtins", "typing", "gymnasium.", "rlplug.")):
+            held |= {**getattr(sys.modules.get(kind.__module__), "__dict__", {}), **vars(kind)}
+    return held
+
+
 def shared_generators(env: Env) -> dict[str, Any]:
     """Those that all copies in a process would draw from: the global ones, and its module's."""
-    kind = type(env.unwrapped)
-    held = {**getattr(sys.modules.get(kind.__module__), "__dict__", {}), **vars(kind)}
+    held = held_in_common(env)
     return {
         "np.random": np.random.mtrand._rand,
         "random": random,

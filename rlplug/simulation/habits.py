@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.attributes import summary
+from rlplug.core.attributes import summaries, summary
 from rlplug.core.capabilities import Env, plain
 from rlplug.core.state import seeded_globals
 from rlplug.errors import InputError, RunError
 from rlplug.simulation.form import Clock, Form, Habits
-from rlplug.simulation.generators import own_generators, shared_generators, state_of
+from rlplug.simulation.generators import held_in_common, own_generators, shared_generators, state_of
 from rlplug.simulation.random_steps import random_steps
 from rlplug.simulation.single_env import SingleEnv
 
 MIN_STEPS, USUAL_STEPS, MAX_STEPS, SECONDS = 3, 64, 512, 0.1
-"""A trial lasts until an episode has ended, within these bounds."""
-LONGEST_EPISODE, LENGTH_SECONDS = 20_000, 10.0
+END_SECONDS = 1.0
+"""A trial lasts SECONDS, or until an episode has ended if that takes no more than END_SECONDS."""
+LONGEST_EPISODE, LENGTH_SECONDS, SPREAD = 20_000, 10.0, 1.5
 
 
 def habits_of(form: Form, env: Env) -> Habits:
@@ -31,13 +32,15 @@ def habits_of(form: Form, env: Env) -> Habits:
         # Gymnasium's own follow its conventions.
         if type(plain(env)).__module__.startswith("gymnasium.envs."):
             return habits
+        if not habits.ends:
+            habits = _with_precautions(replace(form, habits=habits), env)
         habits = replace(habits, reseeds=_reseeds(replace(form, habits=habits), env))
         with ExitStack() as instances:
             return _compare_copies(replace(form, habits=habits), env, steps, instances)
 
 
 def natural_length(form: Form, env: Env) -> int | None:
-    """The step at which every episode ends by itself, if that lies past the time limit."""
+    """A time limit that lets episodes end, if they do so at about one step, past the cap."""
     if form.habits.ends or form.habits.step_seconds * form.horizon > LENGTH_SECONDS:
         return None
     unlimited, started = replace(form, horizon=LONGEST_EPISODE + 1), perf_counter()
@@ -49,14 +52,36 @@ def natural_length(form: Form, env: Env) -> int | None:
                 return single.elapsed
             # The longer it goes on, the less likely it is to end at all.
             patience = LENGTH_SECONDS if single.elapsed < 2 * form.horizon else LENGTH_SECONDS / 10
-            if seed == 1 and perf_counter() - started > patience:
+            if perf_counter() - started > (patience if seed == 1 else 4 * LENGTH_SECONDS):
                 break
         return None
 
+    lengths: list[int] = []
     with seeded_globals(0), suppress(RunError):
-        if (first := length(1)) and first > form.horizon and length(2) == first:
-            return first
+        for seed in range(1, 5):
+            lengths.append(length(seed) or 0)
+            # An end that chance brings may never come under a policy, so the cap stays.
+            if max(lengths) >= SPREAD * min(lengths) or SPREAD * lengths[0] < form.horizon:
+                return None
+            if lengths == lengths[:1] * 2:
+                return lengths[0] if lengths[0] > form.horizon else None
+        return 2 * max(lengths)
     return None
+
+
+def restores_exactly(form: Form, env: Env) -> bool:
+    """Whether a restored copy goes on as it did. A library's generator is in no attribute."""
+
+    def going_on() -> float:
+        return summary(list(islice(random_steps(single, 2), steps)), whole=True)
+
+    steps = int(np.clip(END_SECONDS / max(form.habits.step_seconds, 1e-9), MIN_STEPS, USUAL_STEPS))
+    with seeded_globals(0), suppress(RunError):
+        next(random_steps(single := SingleEnv(form, 1, Clock("a probe"), env), 1))
+        state, first = single.state(), going_on()
+        single.restore(state)
+        return going_on() == first
+    return True
 
 
 def _watch(form: Form, env: Env) -> tuple[Habits, int]:
@@ -80,16 +105,36 @@ def _watch(form: Form, env: Env) -> tuple[Habits, int]:
             if terminated or single.gave_up:
                 cut = single.elapsed if not terminated else habits.truncates_at
                 habits = replace(habits, ends=True, truncates_at=cut)
-            enough = USUAL_STEPS if habits.ends else MAX_STEPS
-            if len(times) > enough or (len(times) > MIN_STEPS and times[-1] - times[0] > SECONDS):
+            most, seconds = (USUAL_STEPS, SECONDS) if habits.ends else (MAX_STEPS, END_SECONDS)
+            if len(times) > most or (len(times) > MIN_STEPS and times[-1] - times[0] > seconds):
                 break
     durations = np.diff(times).tolist() or [0.0]
+    brief = max(MIN_STEPS, int(np.searchsorted(times, times[0] + SECONDS)))
     return replace(
         habits,
         shared_generators=tuple(n for n, s in shared.items() if _states([s]) != before[n]),
         samples_spaces=_states(of_spaces) != spaces_before,
         step_seconds=median(durations),
-    ), len(durations)
+    ), len(durations) if habits.ends else min(len(durations), brief)
+
+
+def _in_common(env: Env) -> dict[str, float]:
+    """The data in its module and its class."""
+    return summaries({n: v for n, v in held_in_common(env).items() if not callable(v)})
+
+
+def _with_precautions(form: Form, env: Env) -> Habits:
+    """The trial saw no end, where an episode may first draw, or first pay what it has kept."""
+    habits, before = form.habits, _in_common(env)
+    with suppress(RunError):
+        list(islice(random_steps(_single(form, env, 2), 2), MIN_STEPS))
+    if _in_common(env) != before:
+        habits = replace(habits, apart="interferes")
+    if habits.step_seconds * MAX_STEPS < END_SECONDS:
+        return habits
+    # Beside so slow a step, lending costs nothing.
+    used = {*habits.shared_generators, *held_in_common(env), "np.random", "random"}
+    return replace(habits, shared_generators=tuple(n for n in shared_generators(env) if n in used))
 
 
 def _reseeds(form: Form, env: Env) -> bool:
@@ -100,7 +145,8 @@ def _reseeds(form: Form, env: Env) -> bool:
         for _ in range(2):
             single.reset()
             state = single.state()
-            states.append([summary(s) for s in [state["generator"], *state["seeder"]["streams"]]])
+            streams = [state["generator"], *state["seeder"]["streams"].values()]
+            states.append([summary(stream) for stream in streams])
         return states
 
     try:

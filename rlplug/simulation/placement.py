@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any, TypeVar, cast
 
 from rlplug.core.capabilities import Env
-from rlplug.errors import InputError
+from rlplug.errors import InputError, RunError
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.form import Clock, Form
 from rlplug.simulation.loop_batch import LoopBatch
@@ -15,6 +15,10 @@ from rlplug.simulation.worker_env import WorkerEnv
 from rlplug.simulation.workers import PATIENCE, Holdings, Worker
 
 MAX_PROCESSES = 128
+_ONE_ONLY = (
+    "rlplug already holds one instance, and needs more in other processes. Give each instance its"
+    " own lock file, port or folder."
+)
 T = TypeVar("T")
 
 
@@ -63,7 +67,12 @@ class Placement:
         if not self._prober or self._prober[0].broken:
             self._prober, started = self._start(form, 1), perf_counter()
             self._prober[0].send(_hold_one, form, building=True)
-            self._prober[0].receive(clock)
+            try:
+                self._prober[0].receive(clock)
+            except RunError as error:
+                if not form.habits.apart:
+                    raise
+                raise InputError(f"{error}\n{_ONE_ONLY}") from None
             self._building_seconds = perf_counter() - started
         # A probe builds a few more instances, and takes some tens of steps if they are slow.
         patience = 20 * self._limit if self._limit else PATIENCE

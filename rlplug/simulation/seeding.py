@@ -26,26 +26,27 @@ class Seeder:
         if seed is not None:
             self._env.unwrapped.np_random = np.random.default_rng(seed)
             with self.borrowed or nullcontext():
-                for number, source in enumerate(self._sources()):
-                    reseed(source, child_seed(seed, "own", number))
+                for name, source in self._sources().items():
+                    reseed(source, child_seed(seed, "own", name))
         elif self._habits.reseeds:
             seed = child_seed(self._seed, "episode", self._episodes)
         return seed % 2**31 if seed is not None and self._habits.small_seeds else seed
 
     def state(self) -> State:
         with self.borrowed or nullcontext():
-            streams = [capture(state_of(source)) for source in self._sources()]
+            streams = {name: capture(state_of(source)) for name, source in self._sources().items()}
         return {"seed": self._seed, "episodes": self._episodes, "streams": streams}
 
     def restore(self, state: State) -> None:
         self._seed, self._episodes = state["seed"], state["episodes"]
         with self.borrowed or nullcontext():
-            for source, stream in zip(self._sources(), state["streams"], strict=False):
+            for name, source in self._sources().items():
                 # Changed code may have other generators.
                 with suppress(KeyError, TypeError, ValueError):
-                    set_state(source, stream)
+                    set_state(source, state["streams"][name])
 
-    def _sources(self) -> list[Any]:
-        own = own_generators(self._env, self._habits.samples_spaces)
-        shared = self.borrowed.sources.values() if self.borrowed else ()
-        return [*(source for source in own if source is not self._env.unwrapped.np_random), *shared]
+    def _sources(self) -> dict[str, Any]:
+        found = own_generators(self._env, self._habits.samples_spaces)
+        own = [source for source in found if source is not self._env.unwrapped.np_random]
+        shared = self.borrowed.sources if self.borrowed else {}
+        return {str(number): source for number, source in enumerate(own)} | shared

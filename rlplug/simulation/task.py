@@ -18,7 +18,7 @@ from rlplug.mdp.model import FiniteModel, check_discount
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.dynamics_batch import DynamicsBatch
 from rlplug.simulation.form import Clock, Form, Habits
-from rlplug.simulation.habits import habits_of
+from rlplug.simulation.habits import habits_of, restores_exactly
 from rlplug.simulation.lanes import FirstLane, Vector, restart_of
 from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
 from rlplug.simulation.placement import Placement
@@ -108,6 +108,11 @@ class Task(Fixture):
             return probe(self.raw.form, self.env)
         return self.placement.examine(probe, self.raw.form, self.env)
 
+    def hides_state(self) -> bool:
+        """Whether it offers its state, and a trial shows that this is not all of it."""
+        stepped = self.get(SavedAttributes) and not (self.get(Dynamics) or self.get(FiniteModel))
+        return bool(stepped) and not self.examine(restores_exactly)
+
     def spare(self, render_mode: str | None = None) -> Env:
         """An instance in this process, to be closed: a fresh one, if it allows a second."""
         if self.habits.apart != "exclusive":
@@ -121,7 +126,7 @@ class Task(Fixture):
         if self.get(Dynamics):
             return 4096
         if self.habits.ignores_seed:
-            return 1
+            return 4 if self.habits.apart == "unrepeatable" else 1
         return 8 if self.habits.apart else self.lanes or 50
 
     def _form(self, habits: Habits) -> Form:

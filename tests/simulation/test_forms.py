@@ -71,6 +71,17 @@ def test_one_that_ends_after_the_cap_is_played_to_its_end():
     assert rlplug.eval("run")["return"] == 1
 
 
+def test_so_is_one_whose_length_varies_a_little():
+    class Varying(Corridor):
+        def reset(self, *, seed=None, options=None):
+            gymnasium.Env.reset(self, seed=seed)
+            self.length = self.np_random.integers(1300, 1700)
+            return super().reset()
+
+    result = rlplug.train("random", Varying, episodes=20)
+    assert (result["return"], result["truncated"]) == (1, 0)
+
+
 @pytest.mark.parametrize("outer", [wrappers.RecordEpisodeStatistics, gymnasium.Wrapper])
 def test_a_time_limit_under_another_wrapper_holds(outer):
     result = rlplug.train(
@@ -257,17 +268,18 @@ class Reporting(Match):
     def step(self, action):
         *outcome, _ = super().step(action)
         last = {"done": True} if self.tosses == 10 else {}
-        return *outcome, {"tosses": self.tosses, "word": "x", "array": np.ones(2)} | last
+        odd = {"word": "x", "two": np.ones(2), "in": {"one": np.array([np.nan if last else 3])}}
+        return *outcome, {"tosses": self.tosses} | odd | last
 
 
 @pytest.mark.parametrize(("agent", "workers"), [("sarsa", 1), ("ppo", 1), ("ppo", 2)])
 def test_numbers_in_info_are_recorded_as_means_per_episode(agent, workers):
     settings = PPO["settings"] if agent == "ppo" else {}
-    result = rlplug.train(
-        agent, Reporting, steps=512, eval_every=256, settings=settings, workers=workers, episodes=2
-    )
+    # A deep agent cuts its first episodes short, within the time limit. These must not count.
+    options = {"env_settings": {"max_episode_steps": 12}, "workers": workers, "episodes": 2}
+    result = rlplug.train(agent, Reporting, steps=512, eval_every=256, settings=settings, **options)
     rows = [
         {name: mean for name, mean in row.items() if name.startswith("info/")}
         for row in rlplug.load(result.run).curve
     ]
-    assert rows == [{"info/tosses": 5.5, "info/done": 1}] * 2
+    assert rows == [{"info/tosses": 5.5, "info/done": 1, "info/in/one": 3}] * 2

@@ -10,7 +10,8 @@ import rlplug
 from rlplug.simulation.generators import seeded_entropy
 from support import StopAt, simulator, trained
 
-SEEDING = ["SeedsNumpy", "UsesRandom", "SeedsItself", "FallsBackOnZero", "HidesItsGenerator"]
+SEEDING = ["SeedsNumpy", "UsesRandom", "SeedsItself", "FallsBackOnZero", "InAClosure"]
+SEEDING += ["HidesItsGenerator"]
 APART = ["InAModule", "Licensed", "NeverReleased"]
 QUICK = {"gamma": 0.5, "eval_every": 0}
 
@@ -76,10 +77,34 @@ def test_copies_that_share_state_are_kept_apart_in_a_batch():
     assert result["return"] == 10
 
 
+@pytest.mark.parametrize("length", [10, 70], ids=["the probe sees the end", "it does not"])
+def test_habits_that_show_only_at_the_end_of_a_slow_episode_are_met(length):
+    def returns(workers, **settings):
+        settings["length"] = length
+        options = {"env_settings": settings, "episodes": 2, "workers": workers}
+        return rlplug.train("random", simulator("PaysAtTheEnd"), **options)["return"]
+
+    assert returns(1) == length
+    assert returns(1, noisy=True) == returns(2, noisy=True)
+
+
+def test_a_resume_is_not_called_exact_where_a_generator_is_out_of_reach():
+    options = {"steps": 400, "eval_every": 125, "episodes": 2, "plugins": [StopAt(125)]}
+    with pytest.raises(rlplug.Interrupted):
+        rlplug.train("sarsa", simulator("HidesItsGenerator"), out="run", **options)
+    assert rlplug.resume("run")["resumed_exactly"] is False
+
+
 def test_all_copies_are_the_problem_that_the_constructor_draws():
     result = rlplug.train("q-learning", simulator("DrawsItsProblem"), steps=3000, **QUICK)
     assert (result["return"], result["return_se"]) == (1, 0)
     assert rlplug.eval(result.run, seed=5)["return"] == 1
+
+
+def test_copies_that_differ_by_the_clock_get_a_warning_and_an_error(caplog):
+    result = rlplug.train("random", simulator("SeedsFromTheClock"), episodes=4)
+    assert result["return_se"] > 0
+    assert "each copy is another problem" in caplog.text
 
 
 def test_numpy_still_lets_unseeded_generators_be_seeded():
