@@ -16,8 +16,10 @@ STEPS, COPIES = 4096, 16
 
 
 def measure():
-    one, four = (seconds("Sleeping", workers) for workers in (1, 4))
+    turns = [[seconds("Sleeping", workers) for workers in (1, 4)] for _ in range(5)]
+    one, four = np.median(turns, axis=0)
     report("5 ms of sleep: one worker / four", four, one, "s", at_least=3.5, inverse=True)
+    print("  in each turn:", *(f"{alone / shared:.2f}" for alone, shared in turns))
     one, two = (seconds("Computing", workers) for workers in (1, 2))
     report("5 ms of computing: one worker / two", two, one, "s", at_least=1.8, inverse=True)
     theirs = min(script(sys.executable, "sb3_subproc.py", n, STEPS) for n in (2, COPIES))
