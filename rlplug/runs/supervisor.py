@@ -174,7 +174,7 @@ class Supervisor:
 
     def _show_progress(self) -> None:
         """Also called in the middle of a rollout, which may take minutes."""
-        if perf_counter() - self._shown >= PROGRESS_SECONDS / 2:
+        if perf_counter() - self._shown >= 0.9 * PROGRESS_SECONDS:
             stepped = self.run.task.training.clock.steps - self._uncounted
             steps = min(max(stepped, self.run.steps), max(self.budget.total, self.run.steps))
             self._record("progress", steps=steps)

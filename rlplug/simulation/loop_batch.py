@@ -60,19 +60,29 @@ class LoopBatch(Batch):
         return all(env.exact for env in self.envs)
 
     def step(self, actions: Any, rows: Ints | None = None) -> tuple[Floats, Bools, Bools]:
+        rewards, terminated, truncated, _ = zip(*self.outcomes(actions, rows), strict=True)
+        self.gave_up = np.array([env.gave_up for env in self.envs])
+        if self.clock.watch:
+            self.clock.watch()
+        return np.array(rewards), np.array(terminated), np.array(truncated)
+
+    def outcomes(self, actions: Any, rows: Ints | None) -> list[tuple[float, bool, bool, bool]]:
+        """Step, and give each copy's reward, termination, truncation and `gave_up`.
+
+        These travel between processes far quicker than small arrays.
+        """
         self._start()
         envs = self.envs if rows is None else [self.envs[row] for row in rows.tolist()]
         if not isinstance(actions, np.ndarray):
             actions = [take(actions, row) for row in range(len(envs))]
         elif actions.ndim == 1 and actions.dtype.kind == "i":
             actions = actions.tolist()
-        outcomes = [env.step(action) for env, action in zip(envs, actions, strict=True)]
-        _, rewards, terminated, truncated, _ = zip(*outcomes, strict=True)
-        self.gave_up = np.array([env.gave_up for env in self.envs])
+        outcomes = []
+        for env, action in zip(envs, actions, strict=True):
+            _, reward, terminated, truncated, _ = env.step(action)
+            outcomes.append((reward, terminated, truncated, env.gave_up))
         self._check_finite()
-        if self.clock.watch:
-            self.clock.watch()
-        return np.array(rewards), np.array(terminated), np.array(truncated)
+        return outcomes
 
     def restart(self, rows: Ints) -> None:
         self._start()

@@ -1,7 +1,7 @@
 """Copies of an environment that step in other processes, side by side."""
 
 from collections.abc import Callable, Mapping
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -69,12 +69,12 @@ class WorkerBatch(Batch):
         calls: dict[int, tuple[Any, Ints | None]]
         if rows is None:
             calls = {n: (take(actions, part), None) for n, part in enumerate(self._parts)}
-            outcome = np.concatenate(list(self._call("step", calls).values()), axis=1)
+            outcome = np.array([*chain(*self._call("outcomes", calls).values())]).T
         else:
             shares, outcome = self._shares(rows), np.zeros((4, len(rows)))
             calls = {n: (take(actions, at), rows[at] - self._edges[n]) for n, at in shares.items()}
-            for n, part in self._call("step", calls).items():
-                outcome[:, shares[n]] = part
+            for n, part in self._call("outcomes", calls).items():
+                outcome.T[shares[n]] = part
         terminated, truncated, self.gave_up[slice(None) if rows is None else rows] = outcome[1:] > 0
         self._clock.steps += len(terminated)
         # Lending NumPy's generator drops its spare normal number, as it would in this process.
@@ -82,7 +82,7 @@ class WorkerBatch(Batch):
             lend_numpy()
         if self._clock.watch:
             self._clock.watch()
-        return outcome[0], terminated, truncated
+        return outcome[0].copy(), terminated, truncated
 
     def restart(self, rows: Ints) -> None:
         self._seen()
@@ -149,9 +149,5 @@ def _do(held: Holdings, key: int, steps: int, method: str, arguments: tuple[Any,
     batch = held.batches.pop(key) if method == "close" else held.batches[key]
     batch.clock.steps = steps
     answer = getattr(batch, method)(*arguments)
-    if method == "step":
-        # Lists travel far quicker than small arrays.
-        gave_up = batch.gave_up if arguments[1] is None else batch.gave_up[arguments[1]]
-        answer = [part.tolist() for part in (*answer, gave_up)]
-    view = (batch.observations, batch.masks) if method in ("step", "restart") else None
+    view = (batch.observations, batch.masks) if method in ("outcomes", "restart") else None
     return answer, view, batch.exact

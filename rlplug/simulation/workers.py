@@ -47,7 +47,7 @@ class Worker:
 
     def send(self, function: Callable[..., Any], *arguments: Any, building: bool = False) -> None:
         # What describes an environment may hold functions that only cloudpickle can send.
-        message = (cloudpickle.dumps if building else pickle.dumps)((function, arguments))
+        message = (cloudpickle.dumps if building else pickle.dumps)((function, arguments), 5)
         self._asked, self._building, self.broken = perf_counter(), building, True
         with suppress(OSError):  # `receive` says how it died.
             self._child.connection.send_bytes(message)
@@ -114,7 +114,7 @@ def _serve(connection: Any, lifeline: Any) -> None:
             except (Exception, SystemExit) as fault:
                 error = f"{describe(fault)}.{_place_of(fault)}"
             said, warnings.buffer = [record.getMessage() for record in warnings.buffer], []
-            connection.send_bytes(pickle.dumps((answer, error, said)))
+            connection.send_bytes(pickle.dumps((answer, error, said), 5))
     for held in [*holdings.batches.values(), *holdings.stock]:
         with suppress(Exception):
             held.close()
