@@ -1,5 +1,7 @@
 """Faults that users of other frameworks report, over every agent that they apply to."""
 
+from collections import Counter
+
 import gymnasium
 import numpy as np
 import pytest
@@ -54,10 +56,18 @@ def test_nothing_is_bootstrapped_past_an_end(agent, offer_model):
 @both_engines
 @pytest.mark.parametrize("agent", CONTROLLERS)
 def test_ties_are_broken_at_random(agent, offer_model):
-    env = tabled([[[(1, 0, 0, True)]] * 4], offer_model=offer_model)
+    env = tabled([[[(1, 0, 0, True)]] * 4], offer_model=offer_model, sent=(sent := []))
+
+    class ForgetTheProbes:
+        @rlplug.hookimpl
+        def rlplug_record(self, record):
+            if record["steps"] == 0:
+                sent.clear()
+
     _, run = trained(
         agent,
         env,
+        plugins=[ForgetTheProbes()],
         steps=4000,
         settings={
             "epsilon": 0,
@@ -65,7 +75,7 @@ def test_ties_are_broken_at_random(agent, offer_model):
             **({"planning_steps": 0} if agent == "dyna-q" else {}),
         },
     )
-    counts = run.agent.visits[0]
+    counts = run.agent.visits[0] if offer_model else list(Counter(sent).values())
     np.testing.assert_allclose(counts, [1000] * 4, atol=120)
 
 
