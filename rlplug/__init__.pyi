@@ -12,6 +12,8 @@ from .core.capabilities import Optimum as Optimum
 from .core.capabilities import PolicyPicture as PolicyPicture
 from .core.capabilities import SavedAttributes as SavedAttributes
 from .core.capabilities import plain as plain
+from .core.chooser import Choice as Choice
+from .core.chooser import Chooser as Chooser
 from .core.codec import Codec as Codec
 from .core.config import Config as Config
 from .core.result import Result as Result
@@ -22,8 +24,10 @@ from .core.solver import Estimate as Estimate
 from .core.solver import Inquiry as Inquiry
 from .core.solver import NoOptimum as NoOptimum
 from .core.solver import Solver as Solver
+from .core.spaces import as_bytes as as_bytes
 from .core.spaces import batch_size as batch_size
 from .core.spaces import is_bounded as is_bounded
+from .core.spaces import is_real as is_real
 from .core.spaces import take as take
 from .core.state import State as State
 from .core.state import capture as capture
@@ -69,12 +73,17 @@ from .simulation.batch import Batch as Batch
 from .simulation.envs import DynamicsEnv as DynamicsEnv
 from .simulation.envs import ModelEnv as ModelEnv
 from .simulation.inputs import Inputs as Inputs
+from .simulation.inputs import parts_of as parts_of
+from .simulation.novelty import Novelty as Novelty
 from .simulation.outputs import Outputs as Outputs
 from .simulation.policies import draw_actions as draw_actions
 from .simulation.policies import uniform_policy as uniform_policy
 from .simulation.policies import uniform_probabilities as uniform_probabilities
 from .simulation.practice import Practice as Practice
+from .simulation.scales import Scales as Scales
+from .simulation.scales import Units as Units
 from .simulation.single_env import SingleEnv as SingleEnv
+from .simulation.survey import Survey as Survey
 from .simulation.task import Task as Task
 from .simulation.vector_env import DynamicsVectorEnv as DynamicsVectorEnv
 from .testing.checking import check as check

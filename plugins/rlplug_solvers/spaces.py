@@ -1,6 +1,5 @@
 """Observations and actions as rows of numbers."""
 
-from collections.abc import Iterator
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -14,18 +13,9 @@ from rlplug import Floats
 MAX_SEEN = 2000
 
 
-def _parts(space: Any, place: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys: Any = sorted(space.spaces) if isinstance(space, spaces.Dict) else range(len(space))
-        for key in keys:
-            yield from _parts(space[key], (*place, key))
-    else:
-        yield place, space
-
-
 class Observations:
     def __init__(self, space: Any) -> None:
-        self._space, self._parts = space, list(_parts(space))
+        self._space, self._parts = space, list(rlplug.parts_of(space))
         if any(part.shape is None for _, part in self._parts):
             raise rlplug.NoOptimum("its observations are not a fixed number of numbers")
         if (size := sum(np.prod(part.shape, dtype=int) for _, part in self._parts)) > MAX_SEEN:

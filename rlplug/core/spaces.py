@@ -19,6 +19,11 @@ def is_bounded(space: spaces.Box) -> bool:
     return space.is_bounded() and bool((bounds < AS_GOOD_AS_INFINITE).all())
 
 
+def is_real(space: spaces.Space[Any]) -> bool:
+    """Whether it holds boxes alone, as an agent with `acts = "continuous"` needs."""
+    return all(isinstance(part, spaces.Box) for part in leaves(space))
+
+
 def leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for part in space.values() if isinstance(space, spaces.Dict) else space:
@@ -48,6 +53,17 @@ def batch_size(batch: Any) -> int:
     while isinstance(batch, Mapping | tuple):
         batch = next(iter(batch.values() if isinstance(batch, Mapping) else batch))
     return len(batch)
+
+
+def as_bytes(element: Any) -> bytes:
+    """Equal for equal elements of one space."""
+    if isinstance(element, Mapping):
+        element = tuple(element[key] for key in sorted(element))
+    if isinstance(element, tuple):
+        return b"".join(map(as_bytes, element))
+    array = np.asarray(element)
+    # Adding 0 turns −0 into 0.
+    return (array + 0).tobytes() if array.dtype.kind in "biuf" else repr(element).encode()
 
 
 def checker(space: spaces.Space[Any]) -> Callable[[Any], Any]:

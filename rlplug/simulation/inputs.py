@@ -45,11 +45,15 @@ def categories(space: Any) -> tuple[Ints, Ints]:
 class Inputs(Fixture):
     """Categories count from 0, numbers lie in one flat vector, and images have channels first.
 
-    With `squares`, the vector ends with the square of each of its numbers.
+    With `squares`, the vector ends with the square of each of its numbers. It is float32 unless
+    `precise`, which numbers far from 0 need until they are standardised.
     """
 
-    def __init__(self, space: Space, squares: bool = False, one_hot: bool = False) -> None:
+    def __init__(
+        self, space: Space, squares: bool = False, one_hot: bool = False, precise: bool = False
+    ) -> None:
         self.original, self.squares = space, squares
+        self._dtype = np.float64 if precise else np.float32
         parts = _usable_parts(space)
         self.images = {
             f"image{n}": part for n, part in enumerate(p for p in parts if _is_image(p[1]))
@@ -72,14 +76,14 @@ class Inputs(Fixture):
             counts = np.concatenate([categories(part)[1] for _, part in self.flat])
             by_key["vector"] = spaces.MultiDiscrete(counts)
         elif self.flat:
-            by_key["vector"] = spaces.Box(-np.inf, np.inf, (width * (1 + squares),), np.float32)
+            by_key["vector"] = spaces.Box(-np.inf, np.inf, (width * (1 + squares),), self._dtype)
         self.space: Any = spaces.Dict(by_key) if len(by_key) > 1 else next(iter(by_key.values()))
         self.has_numbers = bool(self.flat) and not self.categorical
         self._as_it_is = isinstance(space, spaces.Box) and not (self.images or squares)
 
     def __call__(self, batch: Any) -> Any:
         if self._as_it_is:
-            return batch.reshape(len(batch), -1).astype(np.float32)
+            return batch.reshape(len(batch), -1).astype(self._dtype)
         adapted = {
             key: _channels_first(reduce(getitem, place, batch))
             for key, (place, _) in self.images.items()
@@ -136,11 +140,11 @@ class Inputs(Fixture):
     def _columns(self, values: Array, part: Any) -> Array:
         values = values.reshape(len(values), -1)
         if not _is_category(part):
-            return values.astype(np.float32)
+            return values.astype(self._dtype)
         starts, counts = categories(part)
         if self.categorical:
             return np.asarray(values - starts)
-        one_hot = np.zeros((len(values), counts.sum()), np.float32)
+        one_hot = np.zeros((len(values), counts.sum()), self._dtype)
         np.put_along_axis(one_hot, values - starts + np.cumsum(counts) - counts, 1.0, axis=1)
         return one_hot
 

@@ -59,7 +59,7 @@ class Placement:
             return SingleEnv(form, seed, clock)
         return cast(SingleEnv, WorkerEnv(form, self.batch(form, 1, seed, clock)))
 
-    def examine(self, probe: Callable[[Form, Env], T], form: Form, env: Env) -> T:
+    def examine(self, probe: Callable[[Form, Env], T], form: Form, env: Env, steps: int = 0) -> T:
         """`probe(form, env)`. With workers, a crash or a hang in it is confined to one of them."""
         if self.workers == 1 and form.habits.apart != "exclusive":
             return probe(form, env)
@@ -76,7 +76,7 @@ class Placement:
             self._building_seconds = perf_counter() - started
         # A probe builds a few more instances, and takes some tens of steps if they are slow.
         patience = 20 * self._limit if self._limit else PATIENCE
-        patience += 5 * self._building_seconds + 30 * form.habits.step_seconds
+        patience += 5 * self._building_seconds + (30 + 3 * steps) * form.habits.step_seconds
         self._prober[0].send(_examine, probe, form, building=True)
         return cast(T, self._prober[0].receive(clock, patience))
 

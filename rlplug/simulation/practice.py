@@ -52,6 +52,14 @@ class Practice(Fixture):
         """For an algorithm that only sums an episode's rewards, and knows no discount."""
         self.rounds = self.steps = 0
         """The learner's steps of all copies at once, and the task's steps. Set them to resume."""
+        self.restart_chance = 0.0
+        """The chance that a step of the task cuts its episode."""
+        self.repeat_chance = 0.0
+        """The chance that a copy repeats its last action, whatever was chosen. It goes further."""
+        self.played: Any = None
+        """The last actions, as they were played."""
+        self.rng = np.random.default_rng(0)
+        """For both chances. Set it to a generator that is saved."""
         # Copies that ran in step would fill each rollout with one phase of the episode only.
         self._first_cut = (
             np.arange(size) // task.group * task.group * (task.horizon // hold) // size
@@ -71,10 +79,18 @@ class Practice(Fixture):
         batch, potential = self.batch, self._potential
         if potential and self._potentials is None:
             self._potentials = potential(batch.observations)
+        if self.repeat_chance and self.played is not None:
+            repeats = self.rng.random(self.size) < self.repeat_chance
+            chosen = np.where(repeats, self.played.T, chosen.T).T
         rewards, terminated, truncated = self._play(chosen)
+        self.played = chosen
         self.rounds += 1
         if self.rounds <= self._first_cut[-1]:
             truncated = truncated | (self._first_cut == self.rounds) & ~terminated
+        if self.restart_chance:
+            group = self._task.group
+            cut = self.rng.random(-(-self.size // group)) < self.restart_chance * self._hold
+            truncated = truncated | cut.repeat(group)[: self.size] & ~terminated
         seen = batch.observations
         if potential:
             before, self._potentials = self._potentials, potential(seen)

@@ -15,7 +15,7 @@ from rlplug.core.capabilities import Dynamics, Env, SavedAttributes, offered_by
 from rlplug.core.codec import Codec
 from rlplug.core.solver import Effort, Estimate, NoOptimum
 from rlplug.core.state import Fixture, State, child_seed
-from rlplug.errors import InputError, describe, log
+from rlplug.errors import InputError, RunError, describe, log
 from rlplug.mdp.model import FiniteModel, check_discount
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.dynamics_batch import DynamicsBatch
@@ -25,6 +25,7 @@ from rlplug.simulation.lanes import FirstLane, Vector, restart_of
 from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
 from rlplug.simulation.placement import Placement
 from rlplug.simulation.single_env import SingleEnv
+from rlplug.simulation.survey import Survey, survey_of, survey_steps
 from rlplug.simulation.training_envs import TrainingEnvs
 from rlplug.simulation.vector_batch import VectorBatch
 
@@ -85,6 +86,7 @@ class Task(Fixture):
         """Whether scoring looks for an optimum that the environment does not offer."""
         self._vector, self._closed = vector, False
         self._capabilities: dict[object, Any] = {}
+        self._surveys: dict[int, Survey] = {}
 
     def get(self, kind: Callable[..., T]) -> T | None:
         """The capability `kind`, if the environment or a plugin offers it."""
@@ -114,11 +116,41 @@ class Task(Fixture):
         found = self.placement.examine(habits_of, self._form(Habits()), self.env)
         return replace(found, modelled=self.get(FiniteModel) is not None)
 
-    def examine(self, probe: Callable[[Form, Env], T]) -> T:
-        """What `probe` makes of an instance that it may step."""
+    def examine(self, probe: Callable[[Form, Env], T], steps: int = 0) -> T:
+        """What `probe` makes of an instance that it may step: some tens of times, or `steps`."""
         if self.get(Dynamics):
             return probe(self.raw.form, self.env)
-        return self.placement.examine(probe, self.raw.form, self.env)
+        return self.placement.examine(probe, self.raw.form, self.env, steps)
+
+    def survey(self, budget: int) -> Survey:
+        """What random play shows, in a small share of a budget of that many steps."""
+        if (steps := survey_steps(budget, self.habits.step_seconds)) not in self._surveys:
+            try:
+                self._surveys[steps] = self.examine(partial(survey_of, steps), steps)
+            except RunError:  # A worker died of it. Training will report that, and keep its work.
+                self._surveys[steps] = Survey()
+        return self._surveys[steps]
+
+    @property
+    def surveyed_steps(self) -> int:
+        return sum(survey.steps for survey in self._surveys.values())
+
+    def usual_value(self, budget: int) -> float:
+        """Where to start values, so that a constant in the rewards changes nothing.
+
+        It is the mean reward, earned for ever. It is 0 where episodes end, since the constant then
+        is part of the problem, and where all rewards seem alike: they may be the cost of a search.
+        """
+        if self.gamma == 1:
+            return 0.0
+        if (model := self.get(FiniteModel)) is None:
+            survey = self.survey(budget)
+            mean = survey.mean_reward if survey.rewards_vary and not survey.ends else 0.0
+        elif (pairs := model.pairs).terminated.any():
+            mean = 0.0
+        else:
+            mean = float(np.average(pairs.reward, weights=pairs.probability))
+        return mean / (1 - self.gamma)
 
     def hides_state(self) -> bool:
         """Whether it offers its state, and a trial shows that this is not all of it."""
