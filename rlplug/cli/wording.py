@@ -78,6 +78,8 @@ def run_summary(result: Mapping[str, Any]) -> str:
     for n, (name, scores) in enumerate(result.get("baselines", {}).items()):
         listed = ", ".join(f"{key} {value:.4g}" for key, value in scores.items())
         rows.append(("" if n else "baselines", f"{name}: {listed}"))
+    if because := result.get("chosen_because"):
+        rows.append(("chosen", f"{result['agent']}, because {because}"))
     if preset := result.get("preset"):
         rows.append(
             ("preset", f"settings that were tuned for {preset}  (--no-preset leaves them out)")
@@ -110,6 +112,11 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
         yield "the environment is slow, so scoring was kept short: --episodes N plays N in full"
     if result["episodes"] == 1 and not result["exact"]:
         yield "one episode gives no error, and may be far from the mean"
+    if step := result.get("policy_step"):
+        yield (
+            f"this is the policy of step {step:,}: on separate trial episodes, it did better than"
+            " the last"
+        )
     if result["beats_optimum"]:
         yield (
             f"this policy beats the {result['optimum_kind']} optimum by more than its error, so the"
@@ -213,7 +220,7 @@ def listing(result: Mapping[str, Any]) -> str:
 
 def description(result: Mapping[str, Any]) -> str:
     parts = [f"{result['name']} ({result['kind']})", result["description"] or result["summary"]]
-    skipped = ("name", "kind", "summary", "description", "options")
+    skipped = ("name", "kind", "summary", "description", "options", "additions")
     facts = [
         (
             name.replace("_", " "),
@@ -223,6 +230,10 @@ def description(result: Mapping[str, Any]) -> str:
         if name not in skipped and value not in (None, [], (), {})
     ]
     parts.append(table(facts, "  "))
+    if additions := result.get("additions"):
+        parts.append(
+            f"Added to the published algorithm\n{table([('-', a) for a in additions], '  ')}"
+        )
     if options := [(f"{o['name']}={_typed(o['default'])}", o["help"]) for o in result["options"]]:
         flag = "--set" if result["kind"] == "agent" else "--env-set"
         parts.append(f"Options ({flag} NAME=VALUE)\n{table(options, '  ')}")

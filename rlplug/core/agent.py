@@ -43,9 +43,10 @@ class Agent:
     """With "discrete", the agent chooses from Discrete(n), numbered from 0, likewise."""
 
     needs: ClassVar[tuple[str, ...]] = ()
-    """Any of "model", "optimum", "critic", "bounded-actions" and "solution".
+    """Any of "model", "optimum", "critic", "bounded-actions", "solution" and "recurrence".
 
-    The last is what `task.solve()` gives. Beside "model" or "critic", either will do.
+    "solution" is what `task.solve()` gives. Beside "model" or "critic", either will do. With
+    "recurrence", observations that cannot be numbered are not refused, but come as they are.
     """
 
     uses_masks: ClassVar[bool] = False
@@ -63,7 +64,15 @@ class Agent:
     learns: ClassVar[bool] = True
     """A baseline says False, and `rlplug check` skips the learning problems."""
 
+    additions: ClassVar[tuple[str, ...]] = ()
+    """What it adds to the published algorithm, for `rlplug info`."""
+
     engine = "python"
+
+    @property
+    def policy_step(self) -> int | None:
+        """The step at which it had the policy that it gives, if that is not the last."""
+        return None
 
     resumes_exactly = True
     """`restore` sets it to False if the state lacks something that learning goes on with."""

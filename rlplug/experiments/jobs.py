@@ -161,7 +161,7 @@ def _registered(target: str, registry: Registry) -> Any:
 
 def identity(spec: Spec, objects: str) -> str:
     """A hash of all that decides a run's result, but the seed."""
-    idle = {"seed", "versions", "save_every", "workers", "preset"}
+    idle = {"seed", "versions", "save_every", "workers", "preset", "chosen_because"}
     content = spec.model_dump(mode="json", exclude=idle)
     text = json.dumps([content, objects, spec.versions.get("rlplug")], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]

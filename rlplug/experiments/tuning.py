@@ -64,9 +64,9 @@ def tune(
     request = replace(request, eval_every=request.eval_every or 0)
     defaults = Series(request)
     spec = defaults.spec
-    config = (
-        find_agent(discover(request.plugins, request.registries, quiet=True), agent).load().Config
-    )
+    request = replace(request, agent=spec.agent) if spec.chosen_because else request
+    registry = discover(request.plugins, request.registries, quiet=True)
+    config = find_agent(registry, request.agent).load().Config
     space = search_ranges(config, spec.agent, spec.settings, request.settings, ranges or {})
     space = {
         n: s for n, s in space.items() if n in (ranges or {}) or n not in defaults.idle_options

@@ -102,6 +102,7 @@ def _agent_info(registry: Registry, name: str) -> Row:
         "summary": source.entry.summary,
         "description": inspect.cleandoc(kind.__doc__ or ""),
         **asdict(source.needs),
+        "additions": builtins.list(kind.additions),
         "options": kind.Config.options(),
         "presets": {p.env: p.settings for p in registry.presets if p.agent == name},
         "fits": _fitting_envs(registry, name),

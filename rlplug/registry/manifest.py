@@ -27,7 +27,7 @@ def _check_id(text: str) -> str:
 
 
 Kind = Literal["discrete", "continuous", "any"]
-Need = Literal["model", "optimum", "critic", "bounded-actions", "solution"]
+Need = Literal["model", "optimum", "critic", "bounded-actions", "solution", "recurrence"]
 Target = Annotated[str | Callable[..., Any], PlainValidator(_check_target)]
 
 

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from rlplug.core.capabilities import Critic, Optimum
 from rlplug.core.codec import UNCOUNTABLE, Codec
 from rlplug.core.solver import Solver
-from rlplug.core.spaces import is_bounded, leaves, show
+from rlplug.core.spaces import is_bounded, is_real, leaves, show
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.manifest import EnvEntry
 from rlplug.simulation.task import MAX_TABLE, Task
@@ -32,7 +32,15 @@ class Needs:
     needs: tuple[str, ...] = ()
 
     def on(self, env: "Traits") -> "Needs":
-        """Beside "model" or "critic", "solution" says that a solver's will do in their place."""
+        """Beside "model" or "critic", "solution" says that a solver's will do in their place.
+
+        "recurrence" takes observations as they are, where they are too many to number.
+        """
+        if "recurrence" in self.needs:
+            seen = env.observations
+            numbered = "discrete" in seen.kinds and seen.size * env.actions.size <= MAX_TABLE // 10
+            others = tuple(need for need in self.needs if need != "recurrence")
+            return Needs(self.observes if numbered else "any", self.acts, others).on(env)
         either = {"model", "critic"} & set(self.needs)
         if "solution" not in self.needs or not either:
             return self
@@ -53,7 +61,7 @@ class Side:
     @classmethod
     def of(cls, space: spaces.Space[Any], bins: int | None) -> "Side":
         codec = Codec.of(space, bins)
-        real = all(isinstance(part, spaces.Box) for part in leaves(space))
+        real = is_real(space)
         kinds = {"any", *(["discrete"] if codec else []), *(["continuous"] if real else [])}
         return cls(
             frozenset(kinds), show(space), codec.size if codec else 1, bool(Codec.of(space, 2))

@@ -4,7 +4,7 @@ import json
 import platform
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 
 from rlplug.archive import to_json
 from rlplug.core.agent import Agent
+from rlplug.core.chooser import Choice, Chooser
 from rlplug.core.codec import Codec
 from rlplug.core.config import Config
 from rlplug.core.values import parse_count, parse_value
@@ -109,6 +110,8 @@ def _plan(
             " draws from the clock, each copy is another problem.",
             problem.task.name,
         )
+    if choice := _choice(source, problem, counts["steps"]):
+        source, request = find_agent(registry, choice.agent), replace(request, agent=choice.agent)
     needs = source.needs.on(Traits.of(problem.task))
     if request.bins_if_needed and "discrete" not in (needs.observes, needs.acts):
         bins = None
@@ -117,7 +120,7 @@ def _plan(
         raise InputError(f"--bins has nothing to cut: {source.name} takes {task.name} as it is.")
     kind = source.load()
     presets = [] if request.no_preset else _presets(registry, source.name, problem)
-    settings = resolve_settings(kind, source.name, task, presets, request)
+    settings = resolve_settings(kind, source.name, task, presets, request, choice and choice.steps)
     steps = settings.pop("steps", None)
     config = kind.Config.checked(settings, source.name)
     agent = start_agent(kind, source.name, task, config, seed, new=True)
@@ -160,9 +163,18 @@ def _plan(
         workers=task.placement.workers,
         finds_optimum=problem.task.finds_optimum,
         preset=presets[-1].env if presets else None,
+        chosen_because=choice.because if choice else None,
         paced=tuple(part for part, own in sized.items() if not own),
     )
     return Run(spec.agent, problem.task, agent, spec, folder, registry)
+
+
+def _choice(source: AgentSource, problem: Problem, steps: int | None) -> Choice | None:
+    # An agent that needs a kind of space is no chooser, and may be refused without an import.
+    if (source.needs.observes, source.needs.acts) != ("any", "any"):
+        return None
+    source.check_fit(Traits.of(problem.task), problem.task.name)
+    return kind.choose(problem.task, steps) if issubclass(kind := source.load(), Chooser) else None
 
 
 def fit(source: AgentSource, problem: Problem, bins: int | None) -> Task:
@@ -189,7 +201,12 @@ def _presets(registry: Registry, agent: str, problem: Problem) -> list[Preset]:
 
 
 def resolve_settings(
-    kind: type[Agent], name: str, task: Task, presets: list[Preset], request: Request
+    kind: type[Agent],
+    name: str,
+    task: Task,
+    presets: list[Preset],
+    request: Request,
+    usual_steps: int | None,
 ) -> dict[str, Any]:
     """Defaults, then presets, then the config file, then single settings."""
     settings = {key: value for preset in presets for key, value in preset.settings.items()}
@@ -203,7 +220,7 @@ def resolve_settings(
             raise InputError(f"{name} has no option {option!r}. Use --{option} {value}.")
     if request.steps and "steps" in request.settings:
         raise InputError("steps is given twice, by --steps and by --set. Drop one of the two.")
-    if (steps := request.steps or settings.get("steps")) is not None:
+    if (steps := request.steps or settings.get("steps", usual_steps)) is not None:
         settings["steps"] = parse_count(steps, "steps", 1)
     given = {key: parse_value(value) for key, value in settings.items()}
     return kind.defaults(task, given) | settings

@@ -22,6 +22,8 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
         "horizon_is_cap": scores.get("horizon_is_cap", run.task.capped),
         "engine": run.agent.engine,
         "preset": spec.preset,
+        "chosen_because": spec.chosen_because,
+        "policy_step": run.agent.policy_step,
         "planned_steps": run.planned_steps,
         "fingerprint": fingerprint(run.agent),
         "resumed_exactly": run.resumed_exactly,

@@ -91,6 +91,8 @@ class Spec(Record):
     """Whether an optimum that the environment does not offer is looked for."""
     preset: str | None = None
     """The environment and options for which the settings were tuned."""
+    chosen_because: str | None = None
+    """Why a `Chooser` picked this agent."""
 
     def evaluation_after(self, steps: int) -> int:
         """The step at which the curve's next point is due."""
@@ -124,7 +126,8 @@ class Spec(Record):
     @property
     def checksum(self) -> str:
         later = _SINCE_FORMAT_2 if self.format == 1 else set()
-        unset = {name for name in ("finds_optimum", "preset") if not getattr(self, name)}
+        optional = ("finds_optimum", "preset", "chosen_because")
+        unset = {name for name in optional if not getattr(self, name)}
         return _checksum(self.model_dump(mode="json", exclude=later | unset))
 
 

@@ -35,6 +35,8 @@ KEYS = (
     *_HOW_SCORED,
     "engine",
     "preset",
+    "chosen_because",
+    "policy_step",
     "fingerprint",
     "resumed_exactly",
     "env_changed",
