@@ -18,14 +18,16 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 import rlplug
-from rlplug_deep import sb3_arguments
+from rlplug_deep import derived, sb3_arguments
+from rlplug_deep.keeping import Keeper
 from rlplug_deep.model_state import learned_parameters, model_state, restore_model
+from rlplug_deep.normaliser import Normaliser
 from rlplug_deep.optimizer import Adam, Moments
 from rlplug_deep.options import DeepOptions
+from rlplug_deep.rescaling import Rescaler
 from rlplug_deep.threads import device_fault, torch_settings
 from rlplug_deep.vec_env import PracticeVecEnv
 
@@ -33,8 +35,6 @@ Potential = Callable[[Any], rlplug.Floats]
 
 MAX_BUFFER_BYTES = 16 * 2**30
 MAX_WEIGHTS = 200_000_000
-UNDISCOUNTED_STAND_IN = 0.995
-"""With γ = 1, the value of a policy that never ends would fall without limit."""
 MAX_COMPILED_WIDTH, MAX_COMPILED_INPUTS = 512, 4096
 """Beyond them the products take all the time, and torch's are faster."""
 
@@ -49,6 +49,16 @@ class SB3Agent(rlplug.Agent):
     compiled_as: ClassVar[str]
     """`module:Class` of its compiled engine. A subclass does not inherit that."""
     compiled: Any = None
+    usual_steps: ClassVar[tuple[int, int]] = (100_000, 100_000)
+    """By default, for a plain class and for a light batched one."""
+    additions: ClassVar[tuple[str, ...]] = (
+        "Observations and rewards are centred and scaled by their recent moments. The first layers"
+        " take up each change (scaling).",
+        "Values start at 0, and the first layers with larger weights (scaling).",
+        "Episodes are cut at random, and often at first (restarts).",
+        "Where rewards are sparse, actions are at first often repeated (persistence).",
+        "If learning collapses, an earlier policy is returned (keep_best).",
+    )
     engine = "torch"
     export_suffix = ".zip"
     Config: ClassVar[type[rlplug.Config]] = DeepOptions
@@ -61,19 +71,35 @@ class SB3Agent(rlplug.Agent):
 
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        copies = cls.Config.model_fields["n_envs"].default
-        if task.lanes and copies > 1:
-            return {"n_envs": task.lanes}
-        return {"n_envs": task.group} if 1 < copies < task.group else {}
+        settings = cls.derive(task, given.get("steps") or cls.steps_for(task), given)
+        theirs = sb3_arguments.redeclared(cls.Config)
+        if theirs & {"log_std_init", "ent_coef"}:
+            settings["spread"] = None
+        return {n: v for n, v in settings.items() if n in cls.Config.model_fields.keys() - theirs}
+
+    @classmethod
+    def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
+        """`defaults` for a budget. It may name options that a subclass lacks."""
+        wanted = cls.Config.model_fields["n_envs"].default
+        return derived.episodes(task, steps, given) | {"n_envs": derived.copies(task, wanted)}
+
+    @classmethod
+    def steps_for(cls, task: rlplug.Task) -> int:
+        return derived.usual_steps(task, *cls.usual_steps)
+
+    def default_steps(self) -> int:
+        return self.steps_for(self.task)
 
     def setup(self) -> None:
         config, task = self.config, self.task
         # SB3's LSTM fails on categories.
-        self.inputs = rlplug.Inputs(task.observation_space, config.squares, one_hot=self.remembers)
+        self.inputs = rlplug.Inputs(
+            task.observation_space, config.squares, self.remembers, precise=config.normalize
+        )
         self.outputs = rlplug.Outputs(task, self.acts == "continuous", self.takes_multi_discrete)
         self._check_size()
         self.device_fault = device_fault(config.device)
-        default_gamma = task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
+        default_gamma = task.gamma if task.gamma < 1 else derived.UNDISCOUNTED_STAND_IN
         gamma = default_gamma if config.train_gamma is None else config.train_gamma
         self.gamma = gamma**config.hold
         if config.hold > 1 and (self.uses_masks or self.remembers):
@@ -83,18 +109,15 @@ class SB3Agent(rlplug.Agent):
         self.practice = rlplug.Practice(
             task, config.n_envs, self.inputs, self.outputs, gamma, config.hold, self.potential()
         )
+        self.practice.rng = self.rng
         self.practice.discounts_rewards = not self.bootstraps
         envs = PracticeVecEnv(self.practice)
         normalize = config.normalize and self.inputs.has_numbers
-        keys = ["vector"] if isinstance(self.inputs.space, spaces.Dict) else None
-        self.normaliser = VecNormalize(
-            envs,
-            norm_obs=normalize,
-            norm_reward=config.normalize_reward,
-            gamma=self.gamma,
-            norm_obs_keys=keys,
-            clip_reward=100.0,
-        )
+        space = self.inputs.space
+        numbers: Any = space.get("vector", space) if isinstance(space, spaces.Dict) else space
+        width, as_sb3 = numbers.shape[0] if normalize else 0, config.scaling == "sb3"
+        scales = rlplug.Scales(width, config.n_envs, self.gamma, as_sb3)
+        self.normaliser = Normaliser(envs, scales, normalize, config.normalize_reward)
         self.progress = 0.0
         self.engine = "compiled" if self._suits_compiling() else "torch"
         env = self.normaliser if normalize or config.normalize_reward else envs
@@ -102,6 +125,13 @@ class SB3Agent(rlplug.Agent):
             self.model = self.build(self.algorithm, env, self.arguments())
         # SB3's own logger leaves a temporary folder behind.
         self.model.set_logger(Logger(None, []))
+        if hasattr(self.model, "replay_buffer"):
+            self.normaliser.serve(self.model.replay_buffer, self.practice)
+        self.rescaler: Rescaler | None = None
+        if env is self.normaliser and not as_sb3:
+            self.rescaler = Rescaler(self.model, scales, normalize)
+            self.rescaler.set_first_weights()
+        self.keeper = Keeper(self, self.model.seed + 1) if config.keep_best else None
         self._attach_engine()
         if not isinstance(self.outputs.space, spaces.Discrete):
             self.probabilities = None  # type: ignore[assignment,method-assign]
@@ -128,6 +158,8 @@ class SB3Agent(rlplug.Agent):
 
     def idle_options(self) -> dict[str, str]:
         idle = {} if self.inputs.has_numbers else {"squares": "only numbers have squares"}
+        if not self.normaliser.norm_obs and not self.normaliser.norm_reward:
+            idle["scaling"] = "nothing is normalised"
         network = self.config.sb3.get("policy_kwargs", {})
         if "net_arch" in network:
             idle["net_arch"] = "sb3 sets it too"
@@ -159,6 +191,8 @@ class SB3Agent(rlplug.Agent):
             "policy_kwargs": ours | theirs,
             "device": "cpu" if self.device_fault else config.device,
         }
+        if not isinstance(self.outputs.space, spaces.Box):
+            arguments["bound_penalty"] = 0.0
         return {name: value for name, value in arguments.items() if name in known}
 
     def tempering(self, buffer: str, kind: type) -> dict[str, Any]:
@@ -176,7 +210,7 @@ class SB3Agent(rlplug.Agent):
         return {f"{buffer}_class": kind, f"{buffer}_kwargs": further | {"numbers": numbers}}
 
     def policy_arguments(self) -> dict[str, Any]:
-        activation = {"tanh": nn.Tanh, "relu": nn.ReLU}[self.config.activation]
+        activation = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}[self.config.activation]
         return {
             "net_arch": list(self.config.net_arch),
             "activation_fn": activation,
@@ -210,6 +244,8 @@ class SB3Agent(rlplug.Agent):
             model.num_timesteps // model.n_envs,
             budget.spent,
         )
+        if self.keeper:
+            self.keeper.go_on()
         with budget.paused():  # Workers start here, and import the environment.
             if not self.practice.batch.exact:
                 model._last_obs = None
@@ -248,8 +284,26 @@ class SB3Agent(rlplug.Agent):
         model.learn(steps, log_interval=None, reset_num_timesteps=False)
 
     def report(self, budget: rlplug.Budget) -> None:
+        # First, so that a run that is stopped at its last step has made its choice.
+        if self.keeper:
+            self.keeper.watch(budget.spent, self.practice.steps, budget.total)
         budget.spend(self.practice.steps - budget.spent)
         self.progress = budget.progress
+        if budget.remaining:
+            self.follow_schedules(budget)
+
+    def follow_schedules(self, budget: rlplug.Budget) -> None:
+        """Called before each round."""
+        self.practice.restart_chance = self.now("restarts")
+        self.practice.repeat_chance = self.now("persistence")
+        changed = self.rescaler and self.rescaler.follow(budget.total / self.config.hold)
+        if changed and not self.compiled:  # SB3 keeps the latest observations scaled.
+            self.model._last_obs = self.network_input(self.practice.batch.observations)
+
+    def now(self, option: str) -> float:
+        """An option's value at this point. A subclass may declare it as a number, or lack it."""
+        value = getattr(self.config, option, None) or 0.0
+        return value.at(self.progress) if isinstance(value, rlplug.Schedule) else float(value)
 
     def network_input(self, observations: Any) -> Any:
         return self.normaliser.normalize_obs(self.inputs(observations))
@@ -280,10 +334,26 @@ class SB3Agent(rlplug.Agent):
         return lambda observations: self.outputs(self.best_actions(observations))
 
     def state(self) -> rlplug.State:
-        return model_state(self.model) | {"before_rollout": True}
+        parts = {name: rlplug.capture(part) for name, part in self._additions().items()}
+        return (
+            model_state(self.model)
+            | parts
+            | {"before_rollout": True, "played": self.practice.played}
+        )
+
+    def _additions(self) -> dict[str, Any]:
+        parts = {"rescaler": self.rescaler, "keeper": self.keeper}
+        return {n: x for n, x in (parts | {"novelty": self.normaliser.novelty}).items() if x}
+
+    @property
+    def policy_step(self) -> int | None:
+        return self.keeper.returned_step if self.keeper else None
 
     def restore(self, state: rlplug.State) -> None:
         restore_model(self.model, state)
+        self.practice.played = state.get("played")
+        for name, part in self._additions().items():
+            rlplug.revive(state[name], part)
         self._attach_engine()
         # A GPU's generator is not saved, and format 1 saved after drawing a rollout's noise.
         noise_lost = self.config.sb3.get("use_sde") and "before_rollout" not in state

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 import rlplug
+from rlplug_deep import bounds
 from rlplug_deep.export_check import check_same_actions
 from rlplug_deep.folding import fold_action_scale, fold_normalisation
 from rlplug_deep.sb3_arguments import parameters_of
@@ -32,12 +33,14 @@ def export_zip(agent: Any, path: Path) -> str:
         raise rlplug.InputError(
             "this network is rlplug's own, and plain SB3 could not load it. Use rlplug.load."
         )
-    algorithm, content = getattr(agent, "exported_as", agent.algorithm), io.BytesIO()
+    algorithm, content = getattr(agent, "exported_as", bounds.stock(agent.algorithm)), io.BytesIO()
     with torch_settings(agent.config.threads):
         stock = _stock_model(agent, algorithm)
         with torch.no_grad():
             if agent.normaliser.norm_obs:
-                fold_normalisation(stock.policy, agent.normaliser, agent.inputs.binary_columns())
+                fold_normalisation(
+                    stock.policy, agent.normaliser.scales, agent.inputs.binary_columns()
+                )
             if agent.outputs.only_scaled and not stock.policy.squash_output:
                 fold_action_scale(stock.policy, agent.outputs.original)
         if hasattr(stock, "weights"):
@@ -98,7 +101,7 @@ def _notes(agent: Any, algorithm: Any) -> str:
     if agent.normaliser.norm_obs:
         notes.append(
             "Normalisation is folded into the first layer: use no VecNormalize. Unlike in"
-            f" training, inputs beyond {agent.normaliser.clip_obs:g} standard deviations are not"
+            f" training, inputs beyond {rlplug.Scales.input_limit:g} standard deviations are not"
             " clipped."
         )
     return "\n".join(

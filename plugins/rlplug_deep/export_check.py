@@ -8,7 +8,6 @@ import torch
 from gymnasium import spaces
 
 import rlplug
-from rlplug_deep.folding import vector_moments
 
 SAMPLES = 128
 TOLERANCE = 0.01
@@ -52,7 +51,8 @@ def _sample_observations(agent: Any, space: Any) -> tuple[Any, Any]:
         else np.stack(drawn)
     )
     if agent.normaliser.norm_obs and not isinstance(space, spaces.Discrete):
-        mean, spread = vector_moments(agent.normaliser)
+        mean, factors = agent.normaliser.scales.units[:2]
+        spread = 1 / np.where(factors, factors, np.inf)
         noise = np.random.default_rng(0).standard_normal((SAMPLES, len(mean)))
         usual = np.where(inputs.binary_columns(), noise > 0, mean + spread * noise)
         if isinstance(given, dict):

@@ -14,21 +14,21 @@ from torch import nn
 import rlplug
 
 
-def vector_moments(normaliser: Any) -> tuple[rlplug.Floats, rlplug.Floats]:
-    """The mean and the spread by which each number is standardised."""
-    seen = normaliser.obs_rms
-    moments = seen["vector"] if isinstance(seen, dict) else seen
-    return moments.mean, np.sqrt(moments.var + normaliser.epsilon)
-
-
-def fold_normalisation(policy: Any, normaliser: Any, binary: rlplug.Bools) -> None:
-    mean, spread = vector_moments(normaliser)
+def fold_normalisation(policy: Any, scales: rlplug.Scales, binary: rlplug.Bools) -> None:
     # A rare category is clipped. With two values only, a straight line does that too.
-    limit = normaliser.clip_obs
-    at_0, at_1 = (np.clip((value - mean) / spread, -limit, limit) for value in (0, 1))
-    slope = torch.tensor(np.where(binary, at_1 - at_0, 1 / spread))
-    offset = torch.tensor(np.where(binary, at_0, -mean / spread))
-    for layer, end in _first_layers(policy).items():
+    (centres, factors), (at_0, at_1) = scales.units[:2], scales.inputs(np.array([[0.0], [1.0]]))
+    slopes, offsets = np.where(binary, [at_1 - at_0, at_0], [factors, -centres * factors])
+    substitute_inputs(first_layers(policy), slopes, offsets)
+
+
+def substitute_inputs(
+    layers: dict[Any, int], slopes: rlplug.Floats, offsets: rlplug.Floats
+) -> None:
+    """Given x, the layers then give what they gave for slope × x + offset."""
+    for layer, end in layers.items():
+        slope, offset = (
+            torch.tensor(x, device=next(layer.parameters()).device) for x in (slopes, offsets)
+        )
         columns = slice(end - len(slope), end)
         if isinstance(layer, BatchRenorm):
             centre: Any = layer.ra_mean
@@ -56,7 +56,7 @@ def fold_action_scale(policy: Any, space: spaces.Box) -> None:
         policy.log_std += half.clamp(min=1e-30).log()
 
 
-def _first_layers(policy: Any) -> dict[Any, int]:
+def first_layers(policy: Any) -> dict[Any, int]:
     """The layers that the features reach unchanged, and how many features there are.
 
     They are found by sending marked features through every network. The observation's vector is

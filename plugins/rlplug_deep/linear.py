@@ -12,7 +12,8 @@ MAX_ONE_HOT = 10_000_000
 class Linear:
     """v = w · x, for the environment's features, or one-hot ones, or the observation and a 1."""
 
-    def __init__(self, task: rlplug.Task, one_hot: bool) -> None:
+    def __init__(self, task: rlplug.Task, one_hot: bool, level: float = 0.0) -> None:
+        self.level = level
         self.features = None if one_hot else task.get(rlplug.Features)
         self.codec = None if self.features else rlplug.Codec.of(task.observation_space)
         if self.features is None and self.codec is None:
@@ -45,7 +46,8 @@ class Linear:
         return np.asarray(self.features.of(observations), np.float64)
 
     def values(self, inputs: rlplug.Array) -> rlplug.Floats:
-        return np.asarray(self.weights[inputs] if self.codec else inputs @ self.weights)
+        products = self.weights[inputs] if self.codec else inputs @ self.weights
+        return np.asarray(self.level + products)
 
     def ascend(self, inputs: rlplug.Array, amounts: rlplug.Floats, rate: float) -> None:
         """Step along Σ amount · ∇v."""
@@ -54,8 +56,11 @@ class Linear:
         else:
             self.weights += rate * (amounts @ inputs)
 
-    def notice(self, inputs: rlplug.Array, targets: rlplug.Floats) -> None:
+    def start_scaling(self) -> None:
         """Features are taken as they are."""
+
+    def notice(self, inputs: rlplug.Array, targets: rlplug.Floats) -> None:
+        """So nothing follows from a batch."""
 
     def state_dict(self) -> rlplug.State:
         return {"weights": self.weights}

@@ -28,7 +28,7 @@ def model_state(model: Any) -> rlplug.State:
     }
     state["normalisation"] = _statistics(model)
     if normaliser := model.get_vec_normalize_env():
-        state["returns"] = normaliser.returns
+        state["returns"] = normaliser.scales.returns
     if replay := getattr(model, "replay_buffer", None):
         state["replay"] = {"pos": replay.pos, "full": replay.full}
         state["replay"] |= {
@@ -45,10 +45,9 @@ def restore_model(model: Any, state: rlplug.State) -> None:
             setattr(
                 model, name, rlplug.revive(state["attributes"][name], getattr(model, name, None))
             )
-    for name, moments in _running_moments(model).items():
-        moments.mean, moments.var, moments.count = state["normalisation"][name]
     if normaliser := model.get_vec_normalize_env():
-        normaliser.returns = np.array(state["returns"])
+        rlplug.revive(state["normalisation"], normaliser.scales)
+        normaliser.scales.returns = np.array(state["returns"])
     if replay := getattr(model, "replay_buffer", None):
         replay.pos, replay.full = state["replay"]["pos"], state["replay"]["full"]
         for name, rows in _replay_arrays(replay).items():
@@ -65,15 +64,11 @@ def _parts(model: Any) -> dict[str, Any]:
     return parts
 
 
-def _running_moments(model: Any) -> dict[str, Any]:
+def _statistics(model: Any) -> rlplug.State:
     if not (normaliser := model.get_vec_normalize_env()):
         return {}
-    seen = normaliser.obs_rms if normaliser.norm_obs else {}
-    return {"returns": normaliser.ret_rms, **(seen if isinstance(seen, dict) else {"vector": seen})}
-
-
-def _statistics(model: Any) -> rlplug.State:
-    return {name: (m.mean, m.var, m.count) for name, m in _running_moments(model).items()}
+    kept = normaliser.scales.state_dict().items()
+    return {name: part for name, part in kept if normaliser.norm_obs or name != "vector"}
 
 
 def _replay_arrays(replay: Any) -> dict[str, rlplug.Array]:

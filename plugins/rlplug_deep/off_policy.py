@@ -1,7 +1,8 @@
 """Off-policy algorithms of SB3 and sb3-contrib."""
 
 import math
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, Literal
 
 import rlplug_deep.needs_sb3  # noqa: F401
 
@@ -14,8 +15,9 @@ from pydantic import Field
 from stable_baselines3.common.noise import VectorizedActionNoise
 
 import rlplug
+from rlplug_deep import bounds, derived
 from rlplug_deep.adapter import SB3Agent
-from rlplug_deep.options import NoiseOptions, OffPolicyOptions
+from rlplug_deep.options import USUAL_NOISE, Fading, NoiseOptions, OffPolicyOptions
 from rlplug_deep.tempering import TemperedReplay
 
 DEFAULT_BUFFER_BYTES = 2**30
@@ -29,20 +31,33 @@ class OffPolicy(SB3Agent):
     Config = OffPolicyOptions
 
     @classmethod
-    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        inputs = rlplug.Inputs(task.observation_space)
+    def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
+        inputs, sparse = rlplug.Inputs(task.observation_space), task.survey(steps).sparse
         fitting = DEFAULT_BUFFER_BYTES // (
-            1 if inputs.categorical else 8 * spaces.flatdim(inputs.space)
+            1 if inputs.categorical else 16 * spaces.flatdim(inputs.space)
         )
-        return super().defaults(task, given) | {
-            "buffer_size": min(cls.Config.model_fields["buffer_size"].default, fitting)
-        }
+        own_buffer = {"replay_buffer_class", "optimize_memory_usage"} & set(given.get("sb3") or ())
+        sums_steps = not (given.get("temper") or inputs.images or own_buffer)
+        # What a poor policy met has far larger costs, and would take up the critic.
+        kept = max(steps // (2 if sparse else 10), 20_000)
+        settings: dict[str, Any] = {"buffer_size": min(kept, fitting)}
+        settings |= {"n_steps": 2 if sums_steps else 1}
+        if sparse:
+            settings |= {
+                "persistence": derived.PERSISTENCE,
+                "learning_starts": max(steps // 20, 2000),
+            }
+        noise = cls.Config.model_fields.get("noise_std")
+        if sparse and noise and noise.default == USUAL_NOISE:
+            settings["noise_std"] = "geometric:0.6:0.07"
+        return super().derive(task, steps, given) | derived.replay(task, steps, given) | settings
 
-    def default_steps(self) -> int:
-        return 100_000
+    @cached_property
+    def _adds_noise(self) -> bool:
+        return bool(rlplug.Schedule(getattr(self.config, "noise_std", 0)).largest)
 
     def idle_options(self) -> dict[str, str]:
-        silent = getattr(self.config, "noise_std", None) == 0
+        silent = hasattr(self.config, "noise_std") and not self._adds_noise
         return super().idle_options() | ({"noise": "noise_std is 0"} if silent else {})
 
     def stored_steps(self) -> int:
@@ -53,9 +68,11 @@ class OffPolicy(SB3Agent):
         if config.temper and config.n_steps > 1:
             raise rlplug.InputError("temper works on single steps: n_steps=1.")
         arguments |= self.tempering("replay_buffer", TemperedReplay)
-        if getattr(config, "noise_std", 0):
+        if self._adds_noise:
             shape = (config.n_envs, *self.outputs.space.shape)
-            arguments["action_noise"] = Noise(shape, config.noise_std, NOISE_MEMORY[config.noise])
+            arguments["action_noise"] = Noise(
+                shape, self.now("noise_std"), NOISE_MEMORY[config.noise]
+            )
         return arguments
 
     def learn(self, budget: rlplug.Budget) -> None:
@@ -71,12 +88,10 @@ class OffPolicy(SB3Agent):
             noise.skips_a_reset = self.model._last_obs is not None
         super().run_model(budget)
 
-    def report(self, budget: rlplug.Budget) -> None:
-        super().report(budget)
-        # What is usual is settled in the warm-up. One runaway episode would blur it for good.
-        self.normaliser.training = not (
-            self.config.temper and self.model.num_timesteps > self.model.learning_starts
-        )
+    def follow_schedules(self, budget: rlplug.Budget) -> None:
+        super().follow_schedules(budget)
+        if self._adds_noise:
+            self.model.action_noise.spread = self.now("noise_std")
 
 
 class Noise(VectorizedActionNoise):
@@ -84,13 +99,12 @@ class Noise(VectorizedActionNoise):
 
     def __init__(self, shape: tuple[int, ...], spread: float, memory: float) -> None:
         self._values, self._memory = np.zeros(shape, np.float32), memory
-        self._kick = spread * math.sqrt(1 - memory**2)
-        self.skips_a_reset = False
+        self.spread, self.skips_a_reset = spread, False
 
     def __call__(self) -> rlplug.Array:
-        self._values[:] = self._memory * self._values + self._kick * np.random.standard_normal(
-            self._values.shape
-        )
+        kicks = np.random.standard_normal(self._values.shape)
+        kicks *= self.spread * math.sqrt(1 - self._memory**2)
+        self._values[:] = self._memory * self._values + kicks
         return self._values
 
     def reset(self, indices: Any = None) -> None:
@@ -108,16 +122,18 @@ class Noise(VectorizedActionNoise):
 class DDPG(OffPolicy):
     """A deterministic actor climbs a learned Q(s, a). Lillicrap et al., 2016."""
 
-    algorithm: ClassVar[Any] = stable_baselines3.DDPG
+    algorithm: ClassVar[Any] = bounds.DDPG
     compiled_as = "rlplug_deep.compiled.td3:TD3"
     acts = "continuous"
     Config = NoiseOptions
+    usual_steps = (400_000, 1_600_000)
+    additions = (*OffPolicy.additions, bounds.ADDITION)
 
 
 class TD3(DDPG):
     """DDPG with two critics, smoothed targets and a delayed actor. Fujimoto et al., 2018."""
 
-    algorithm = stable_baselines3.TD3
+    algorithm = bounds.TD3
     compiled_as = "rlplug_deep.compiled.td3:TD3"
 
 
@@ -126,10 +142,11 @@ class SAC(OffPolicy):
 
     algorithm: ClassVar[Any] = stable_baselines3.SAC
     compiled_as = "rlplug_deep.compiled.sac:SAC"
+    usual_steps = DDPG.usual_steps
     acts = "continuous"
 
     class Config(NoiseOptions):
-        noise_std: float = Field(0.0, ge=0)
+        noise_std: Fading = rlplug.Schedule(0)
         """The spread of noise on top of the policy's own."""
         ent_coef: float | str = "auto_0.1"
         """The weight of the entropy: a number, or auto_X to tune it from X."""
@@ -139,6 +156,7 @@ class TQC(SAC):
     """SAC with quantile critics, whose highest quantiles are dropped. Kuznetsov et al., 2020."""
 
     algorithm = sb3_contrib.TQC
+    usual_steps = OffPolicy.usual_steps
 
     class Config(SAC.Config):
         n_quantiles: int = Field(10, ge=2, le=1024)
@@ -158,6 +176,8 @@ class DQN(OffPolicy):
     acts = "discrete"
 
     class Config(OffPolicyOptions):
+        activation: Literal["tanh", "relu", "elu"] = "relu"
+        """The hidden layers' nonlinearity."""
         target_update_interval: int = Field(16, ge=1)
         """Steps between moves of the target network, in whole steps of all copies."""
         tau: float = Field(0.05, gt=0, le=1)

@@ -1,5 +1,6 @@
 """On-policy algorithms of SB3 and sb3-contrib."""
 
+import math
 from typing import Annotated, Any, ClassVar
 
 import rlplug_deep.needs_sb3  # noqa: F401
@@ -14,9 +15,10 @@ from pydantic import Field
 from stable_baselines3.common.distributions import StateDependentNoiseDistribution
 
 import rlplug
+from rlplug_deep import bounds, derived
 from rlplug_deep.adapter import SB3Agent
 from rlplug_deep.lattice_policy import LatticePolicy, lattice_arguments
-from rlplug_deep.options import DeepOptions, OnPolicyOptions, Width
+from rlplug_deep.options import DeepOptions, LearningRate, OnPolicyOptions, Width
 from rlplug_deep.tempering import TemperedBuffer
 
 
@@ -25,30 +27,74 @@ class OnPolicy(SB3Agent):
 
     Config = OnPolicyOptions
 
+    usual_steps = (300_000, 300_000)
+    additions = (
+        *SB3Agent.additions,
+        "The spread of continuous actions follows a schedule, and is not learned (spread).",
+        "With sparse rewards and discrete actions, rare observations earn a bonus (curiosity).",
+    )
+    rollout_share: ClassVar[float | None] = None
+    """The size of its rollouts, as a share of PPO's. With None it does not follow the budget."""
+
     @classmethod
-    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        settings = super().defaults(task, given)
-        if task.n_actions and "ent_coef" in cls.Config.model_fields:
-            # Without a bonus, a choice among few actions hardens before the better ones are found.
-            settings["ent_coef"] = 0.01
-        if given.get("network") == "lattice":
-            settings["activation"] = "relu"
-        return settings
+    def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
+        if cls.sees_lattice(task, given):
+            return derived.lattice(task)
+        settings = super().derive(task, steps, given) | derived.exploration(task, steps, given)
+        if cls.rollout_share:
+            settings |= derived.rollouts(task, steps, given, cls.rollout_share)
+        return settings | ({"activation": "relu"} if given.get("network") == "lattice" else {})
+
+    @classmethod
+    def sees_lattice(cls, task: rlplug.Task, given: Any) -> bool:
+        plain = not (cls.uses_masks or cls.remembers or given.get("squares") or given.get("temper"))
+        return plain and given.get("network") != "dense" and derived.is_lattice(task)
+
+    def default_steps(self) -> int:
+        return 200_000 if self.config.network == "lattice" else super().default_steps()
+
+    def setup(self) -> None:
+        super().setup()
+        if self.config.curiosity.largest:
+            if self.inputs.images:
+                raise rlplug.InputError("curiosity counts no images: curiosity=0.")
+            width = self.inputs.space.shape[0]
+            self.normaliser.novelty = rlplug.Novelty(width, self.inputs.categorical)
+        if self.sets_spread:
+            self.model.policy.log_std.requires_grad_(False)
+            self._set_spread()
+
+    @property
+    def sets_spread(self) -> bool:
+        return bool(self.config.spread) and isinstance(self.outputs.space, spaces.Box)
 
     def idle_options(self) -> dict[str, str]:
         idle = super().idle_options()
         if not isinstance(self.outputs.space, spaces.Box):
-            idle["log_std_init"] = "the actions are discrete"
+            names = ("log_std_init", "spread", "bound_penalty")
+            idle |= dict.fromkeys(names, "the actions are discrete")
+        elif self.sets_spread:
+            idle |= dict.fromkeys(("log_std_init", "ent_coef"), "spread is not none")
         return idle
-
-    def default_steps(self) -> int:
-        return 300_000
 
     def stored_steps(self) -> int:
         return int(2 * self.config.n_envs * self.config.n_steps)
 
     def arguments(self) -> dict[str, Any]:
-        return super().arguments() | self.tempering("rollout_buffer", TemperedBuffer)
+        arguments = super().arguments() | self.tempering("rollout_buffer", TemperedBuffer)
+        if "ent_coef" in arguments:
+            arguments["ent_coef"] = self.now("ent_coef")
+        return arguments
+
+    def follow_schedules(self, budget: rlplug.Budget) -> None:
+        super().follow_schedules(budget)
+        self.normaliser.curiosity = self.now("curiosity")
+        self.model.ent_coef = self.now("ent_coef")
+        if self.sets_spread:
+            self._set_spread()
+
+    def _set_spread(self) -> None:
+        self.model.policy.log_std.fill_(math.log(self.now("spread")))
 
     def policy_arguments(self) -> dict[str, Any]:
         arguments = super().policy_arguments()
@@ -131,16 +177,27 @@ class PPO(OnPolicy):
     Schulman et al., 2017.
     """
 
-    algorithm: ClassVar[Any] = stable_baselines3.PPO
+    algorithm: ClassVar[Any] = bounds.PPO
     compiled_as = "rlplug_deep.compiled.on_policy:PPO"
+    usual_steps = (1_500_000, 6_000_000)
+    additions = (*OnPolicy.additions, bounds.ADDITION)
+    rollout_share = 1.0
 
     class Config(OnPolicyOptions):
-        batch_size: int = Field(256, ge=2)
-        """Steps in a minibatch."""
-        n_epochs: int = Field(6, ge=1)
-        """Passes over each rollout."""
+        learning_rate: LearningRate = rlplug.Schedule("linear:0.003:0")
+        """A number, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]."""
+        batch_size: int = Field(1024, ge=2)
+        """Steps in a minibatch. By default a quarter of a rollout."""
+        n_epochs: int = Field(4, ge=1)
+        """Passes over each rollout. By default 8 where the budget is short."""
         clip_range: float = Field(0.2, gt=0)
         """How far the ratio of new to old probability may leave 1."""
+
+    @classmethod
+    def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
+        settings = super().derive(task, steps, given)
+        size = settings["n_envs"] * settings["n_steps"]
+        return {"batch_size": max(size // 4, 64), "n_epochs": 8 if size < 1024 else 4} | settings
 
 
 class A2C(OnPolicy):
@@ -171,6 +228,7 @@ class TRPO(OnPolicy):
         """Steps in a minibatch of the critic."""
         target_kl: float = Field(0.01, gt=0)
         """The bound on the policy's change."""
+        spread: ClassVar[None] = None  # type: ignore[misc]  # Its step is of all weights.
 
 
 class MaskablePPO(PPO):
@@ -179,6 +237,8 @@ class MaskablePPO(PPO):
     algorithm = sb3_contrib.MaskablePPO
     acts = "discrete"
     uses_masks = True
+    usual_steps = (500_000, 500_000)
+    additions = OnPolicy.additions
 
 
 class RecurrentPPO(PPO):
@@ -189,15 +249,14 @@ class RecurrentPPO(PPO):
     # A policy with a memory is no table of probabilities, so it is scored by sampling.
     probabilities = None  # type: ignore[assignment]
     remembers = True
+    usual_steps = (100_000, 100_000)
+    additions = OnPolicy.additions
 
     class Config(PPO.Config):
         lstm_size: int = Field(32, ge=1, le=2048)
         """The width of the LSTM."""
         n_steps: int = Field(32, ge=2, le=100_000)
         """Steps of each copy in a rollout."""
-
-    def default_steps(self) -> int:
-        return 100_000
 
     def policy_arguments(self) -> dict[str, Any]:
         return super().policy_arguments() | {"lstm_hidden_size": self.config.lstm_size}
@@ -220,6 +279,13 @@ class RecurrentPPO(PPO):
         return act
 
 
+class UnitFreeARS(sb3_contrib.ARS):
+    def evaluate_candidates(self, *arguments: Any, **options: Any) -> torch.Tensor:
+        """SB3 divides by the returns' spread plus 1e-6, which stops learning in small units."""
+        returns = super().evaluate_candidates(*arguments, **options).double()
+        return ((returns - returns.mean()) / (returns.std() or 1)).float()
+
+
 class ARS(SB3Agent):
     """Augmented random search: perturbs the weights, and compares whole episodes.
 
@@ -228,7 +294,10 @@ class ARS(SB3Agent):
     It learns no values, so it maximises the discounted return within the time limit.
     """
 
-    algorithm = sb3_contrib.ARS
+    algorithm = UnitFreeARS
+    exported_as = sb3_contrib.ARS
+    usual_steps = (200_000, 200_000)
+    additions = ("Observations are standardised, and so are the returns of each update.",)
     bootstraps = False
     takes_multi_discrete = False
 
@@ -248,9 +317,13 @@ class ARS(SB3Agent):
         delta_std: float = Field(0.2, gt=0)
         """The perturbations' spread."""
         temper: ClassVar[bool] = False  # type: ignore[misc]  # It learns from no single state.
+        restarts: ClassVar[None] = None  # type: ignore[misc]  # It compares whole episodes.
+        persistence: ClassVar[None] = None  # type: ignore[misc]
+        keep_best: ClassVar[bool] = False  # type: ignore[misc]
 
-    def default_steps(self) -> int:
-        return 200_000
+    @classmethod
+    def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
+        return {}
 
     def policy_arguments(self) -> dict[str, Any]:
         arguments = super().policy_arguments()

@@ -11,7 +11,7 @@ from rlplug_deep.installed import require
 from rlplug_deep.linear import Linear
 from rlplug_deep.options import MAX_LAYERS, Width
 
-SMALL_TABLE = 5000
+SMALL_TABLE, USUAL_STEPS = 5000, 300_000
 MAX_KEPT_STEPS = 2_000_000
 """Episodes are learned from, as if cut, before they hold more steps than this."""
 
@@ -40,6 +40,11 @@ class FittedPredictor(rlplug.Agent):
         """
         n_envs: int = Field(16, ge=1, le=16_384)
         """Copies of the environment that step together."""
+        initial_value: float = 0.0
+        """A constant that the function is added to.
+
+        By default 0, or the mean reward / (1 − γ) where episodes never end and have no features.
+        """
         sweeps: bool = False
         """Sample nothing: a step is the expected update of all the model's states alike."""
 
@@ -52,17 +57,20 @@ class FittedPredictor(rlplug.Agent):
         if given.get("function", settings["function"]) == "linear":
             rate = cls.rate_share * Linear(task, bool(given.get("one_hot"))).safe_rate
             settings["alpha"] = f"linear:{rate:.2g}:0"
+        if not (task.get(rlplug.Features) or given.get("sweeps")):
+            settings["initial_value"] = task.usual_value(given.get("steps") or USUAL_STEPS)
         return settings
 
     def setup(self) -> None:
         self.function: Any
         if self.config.function == "linear":
-            self.function = Linear(self.task, self.config.one_hot)
+            self.function = Linear(self.task, self.config.one_hot, self.config.initial_value)
         else:
             require("function=network", "torch")
             from rlplug_deep.network import Network
 
-            self.function, self.engine = Network(self.task, self.config.net_arch), "torch"
+            self.function = Network(self.task, self.config.net_arch, self.config.initial_value)
+            self.engine = "torch"
         if self.config.sweeps and self.task.get(rlplug.FiniteModel) is None:
             raise rlplug.InputError(f"sweeps need a model, and {self.task.name} offers none.")
         if self.config.alpha.kind == "visits":
@@ -78,7 +86,7 @@ class FittedPredictor(rlplug.Agent):
         return idle | {"one_hot": "it is for function=linear"}
 
     def default_steps(self) -> int:
-        return 5000 if self.config.sweeps else 300_000
+        return 5000 if self.config.sweeps else USUAL_STEPS
 
     def learn(self, budget: rlplug.Budget) -> None:
         # Divergence is reported by the host, in words.
@@ -86,6 +94,7 @@ class FittedPredictor(rlplug.Agent):
             if self.config.sweeps:
                 self._learn_from_model(budget)
             else:
+                self.function.start_scaling()
                 with budget.paused():
                     batch = self.task.make_batch(self.config.n_envs)
                 while budget.remaining:
@@ -227,7 +236,7 @@ class ResidualGradient(FittedPredictor):
         rewards, terminated, truncated = batch.step(act(observations, masks))
         inputs, following = function.inputs(observations), function.inputs(batch.observations)
         batch.restart(np.flatnonzero(terminated | truncated))
-        function.notice(inputs, rewards)
+        function.notice(inputs, rewards + gamma * ~terminated * function.level)
         errors = (
             rewards + gamma * ~terminated * function.values(following) - function.values(inputs)
         ) / batch.size

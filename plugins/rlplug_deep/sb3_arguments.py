@@ -10,6 +10,7 @@ _PASSED_BY_NAME = (
     *("n_steps", "batch_size", "gae_lambda", "ent_coef", "n_epochs", "clip_range", "target_kl"),
     *("tau", "train_freq", "gradient_steps", "target_update_interval"),
     *("exploration_fraction", "exploration_final_eps", "top_quantiles_to_drop_per_net"),
+    "bound_penalty",
 )
 """Options that act only as the algorithm's argument of that name."""
 
@@ -36,15 +37,19 @@ def parameters_of(algorithm: type) -> set[str]:
     return names
 
 
-def not_taken(algorithm: type, options: type[rlplug.Config]) -> list[str]:
-    """The built-in options for which the algorithm has no argument."""
-    redeclared = {
+def redeclared(options: type[rlplug.Config]) -> set[str]:
+    """The options that a third party's class declares, with defaults of its own."""
+    return {
         name
         for kind in options.__mro__
         if not kind.__module__.startswith("rlplug_deep.")
         for name in inspect.get_annotations(kind)
     }
-    used = parameters_of(algorithm) | redeclared
+
+
+def not_taken(algorithm: type, options: type[rlplug.Config]) -> list[str]:
+    """The built-in options for which the algorithm has no argument."""
+    used = parameters_of(algorithm) | redeclared(options)
     return [name for name in _PASSED_BY_NAME if name in options.model_fields and name not in used]
 
 

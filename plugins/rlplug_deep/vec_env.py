@@ -30,7 +30,7 @@ class PracticeVecEnv(VecEnv):
                 "terminal_observation": rlplug.take(reached, row),
                 "TimeLimit.truncated": True,
             }
-        return observations, rewards.astype(np.float32), terminated | truncated, infos
+        return observations, rewards, terminated | truncated, infos
 
     def env_method(self, method_name: str, *_: Any, indices: Any = None, **__: Any) -> Any:
         if method_name != "action_masks":

@@ -14,7 +14,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 import rlplug
 from rlplug_deep.adapter import Potential
-from rlplug_deep.on_policy import OnPolicy
+from rlplug_deep.on_policy import PPO, OnPolicy
 from rlplug_deep.options import Lambda, LearningRate, OnPolicyOptions
 from rlplug_deep.tempering import TemperedBuffer
 
@@ -45,12 +45,13 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
         policy_kwargs: dict[str, Any],
         seed: int,
         device: str,
+        bound_penalty: float = 0.0,
         max_grad_norm: float = 1.0,
         rollout_buffer_class: Any = None,
         rollout_buffer_kwargs: dict[str, Any] | None = None,
     ) -> None:
         self.value_steps, self.value_batch_size = value_steps, value_batch_size
-        self.value_learning_rate = value_learning_rate
+        self.value_learning_rate, self.bound_penalty = value_learning_rate, bound_penalty
         super().__init__(
             policy,
             env,
@@ -98,9 +99,9 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
             gain = advantages[rows] * distribution.log_prob(actions[rows])
             if self.ent_coef:
                 gain = gain + self.ent_coef * distribution.entropy()
-            if isinstance(self.action_space, spaces.Box):
-                # Past a bound all actions are clipped alike, so nothing else pulls the mean back.
-                gain = gain - (distribution.mode().abs() - 1).relu().square().sum(dim=1)
+            if self.bound_penalty:
+                excess = (distribution.mode().abs() - 1).relu()
+                gain = gain - self.bound_penalty * excess.square().sum(dim=1)
             (-gain.sum() / len(actions)).backward()
         self._step(self.lr_schedule(self._current_progress_remaining))
 
@@ -149,21 +150,23 @@ class VPG(OnPolicy):
     algorithm = VanillaPolicyGradient
     compiled_as = "rlplug_deep.compiled.on_policy:VPG"
     exported_as: ClassVar[Any] = stable_baselines3.A2C
+    usual_steps = (1_500_000, 6_000_000)
+    additions = PPO.additions
+    rollout_share = 0.25
 
     class Config(OnPolicyOptions):
-        learning_rate: LearningRate = rlplug.Schedule("linear:0.005:0")
+        before_they_existed = OnPolicyOptions.before_they_existed | {"bound_penalty": 1.0}
+
+        learning_rate: LearningRate = rlplug.Schedule("linear:0.003:0")
         """The policy's: a number, linear:START:END[:FRACTION] or geometric:START:END[:FRACTION]."""
-        gae_lambda: Lambda = Field(0.95, ge=0, le=1)
+        gae_lambda: Lambda = Field(0.9, ge=0, le=1)
         """At 1 the advantage is the reward-to-go minus the value. Lower has less variance."""
-        value_steps: int = Field(10, ge=1)
+        value_steps: int = Field(5, ge=1)
         """Steps of the value regression on each rollout."""
         value_batch_size: int = Field(512, ge=1)
         """Samples in each of those steps."""
         value_learning_rate: float = Field(0.002, gt=0)
         """The learning rate of the value regression."""
-
-    def default_steps(self) -> int:
-        return 500_000
 
 
 class ActorPhysicist(VPG):
@@ -189,8 +192,8 @@ class ActorPhysicist(VPG):
         """Always: the critic enters as the potential that shapes each reward."""
 
     @classmethod
-    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        return super().defaults(task, given) | {"train_gamma": task.gamma}
+    def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
+        return super().derive(task, steps, given) | {"train_gamma": task.gamma, "shaping": True}
 
     def idle_options(self) -> dict[str, str]:
         of_values = ("gae_lambda", "value_steps", "value_batch_size", "value_learning_rate")

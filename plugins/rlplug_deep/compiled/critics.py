@@ -40,11 +40,11 @@ class ActorAndCritics(Replaying):
         if self.warming_up:
             actions = (2 * self.rng.random((len(inputs), self.size)) - 1).astype(F)
         else:
-            actions = self.explore(self.scales.features(inputs))
+            actions = self.explore(self.features_of(inputs))
         if noise:
             actions = np.minimum(np.maximum(actions + noise(), -1), 1)
         rewards, done, cut, reached = self.step(actions)
-        self.replay.add(inputs, actions, rewards, done, cut, reached)
+        self.replay.add(inputs, self.practice.played, rewards, done, cut, reached)
         if noise:
             noise.reset(done)
 

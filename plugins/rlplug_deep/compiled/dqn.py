@@ -26,8 +26,9 @@ class DQN(Replaying):
         if self.warming_up or self.rng.random() < model.exploration_rate:
             actions = (self.rng.random(len(inputs)) * model.action_space.n).astype(np.int64)
         else:
-            actions = self.best_actions(self.scales.features(inputs))
-        self.replay.add(inputs, actions[:, None], *self.step(actions))
+            actions = self.best_actions(self.features_of(inputs))
+        outcome = self.step(actions)
+        self.replay.add(inputs, np.reshape(self.practice.played, (-1, 1)), *outcome)
         model._n_calls += 1
         if not model._n_calls % (model.target_update_interval // len(inputs)):
             self.target.weights.approach(self.q.weights, model.tau)

@@ -7,8 +7,8 @@ import numpy as np
 
 import rlplug
 from rlplug import Array
+from rlplug_deep.compiled.features import Features
 from rlplug_deep.compiled.network import Network
-from rlplug_deep.compiled.scales import Scales
 
 
 class Engine(ABC):
@@ -18,8 +18,8 @@ class Engine(ABC):
         self.agent, self.model, self.config = agent, agent.model, agent.config
         self.rng: np.random.Generator = agent.rng
         self.practice: rlplug.Practice = agent.practice
-        self.scales = Scales(agent.normaliser)
-        self.numbers = self.scales.width // (1 + agent.config.squares)
+        self.normaliser, self.features_of = agent.normaliser, Features(agent.normaliser)
+        self.numbers = self.features_of.width // (1 + agent.config.squares)
         """The features that are not squares."""
 
     @abstractmethod
@@ -36,15 +36,15 @@ class Engine(ABC):
         return int(self.config.batch_size)
 
     def network(self, body: Any, *heads: Any, optimizer: Any = None) -> Network:
-        relu, size = self.config.activation == "relu", self.batch_size if optimizer else 0
-        return Network.of(body, *heads, relu=relu, optimizer=optimizer, batch_size=size)
+        kind, size = self.config.activation, self.batch_size if optimizer else 0
+        return Network.of(body, *heads, activation=kind, optimizer=optimizer, batch_size=size)
 
     @property
     def rate(self) -> float:
         return float(self.config.learning_rate.at(self.agent.progress))
 
     def features(self, observations: Any) -> Array:
-        return self.scales.features(self.agent.inputs(observations))
+        return self.features_of(self.agent.inputs(observations))
 
     def current_inputs(self) -> Array:
         """Those that the copies show now. SB3 would keep them scaled, and these are not."""
@@ -55,17 +55,15 @@ class Engine(ABC):
 
     def start(self) -> None:
         self.model._last_obs = self.practice.reset()
-        self.agent.normaliser.returns[:] = 0
-        self.scales.note_inputs(self.model._last_obs)
+        self.normaliser.start(self.model._last_obs)
 
     def step(self, actions: Array) -> tuple[Array, rlplug.Bools, rlplug.Bools, Array]:
         """The rewards, which episodes are over and which were cut, and the inputs reached."""
         inputs, rewards, terminated, truncated, reached = self.practice.step(actions)
-        rewards, done = rewards.astype(np.float32), terminated | truncated
+        done = terminated | truncated
         self.model._last_obs = inputs
         self.model.num_timesteps += len(done)
-        self.scales.note_inputs(inputs)
-        self.scales.note_rewards(rewards, done)
+        self.normaliser.note(inputs, rewards, terminated, done)
         return rewards, done, truncated, reached
 
 

@@ -11,9 +11,9 @@ from rlplug_deep.compiled.network import SLOPES, VALUES, Weights
 class Gaussian:
     """The outputs are the means. The spreads are weights of their own."""
 
-    def __init__(self, policy: Any) -> None:
-        self.weights = [Weights.of([policy.log_std], policy.optimizer)]
-        self._log_spreads = self.weights[0].numbers[VALUES, :, None]
+    def __init__(self, policy: Any, learns_spread: bool) -> None:
+        own = Weights.of([policy.log_std], policy.optimizer if learns_spread else None)
+        self.weights, self._log_spreads = [own] * learns_spread, own.numbers[VALUES, :, None]
 
     def mode(self, means: Array) -> Array:
         return means
@@ -31,8 +31,9 @@ class Gaussian:
     def slopes(self, by_log_chances: Array, by_entropy: float) -> Array:
         """From those by each sample's log π and entropy to those by the outputs."""
         weighted = self._scores * by_log_chances
-        by_spreads = np.add.reduce(weighted * self._scores - by_log_chances, axis=1)
-        self.weights[0].numbers[SLOPES] += by_spreads + by_entropy * len(by_log_chances)
+        for learned in self.weights:
+            by_spreads = np.add.reduce(weighted * self._scores - by_log_chances, axis=1)
+            learned.numbers[SLOPES] += by_spreads + by_entropy * len(by_log_chances)
         return np.asarray(weighted * self._sharpness)
 
 

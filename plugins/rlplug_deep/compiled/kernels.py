@@ -15,6 +15,8 @@ from rlplug_deep.compiled.compiling import kernel, part
 from rlplug_deep.compiled.lanes import LANES, at_most, load, repeated, store, total, where_above
 
 F = np.float32
+TANH, RELU, ELU = range(3)
+KINDS = {"tanh": TANH, "relu": RELU, "elu": ELU}
 GROUP = 16
 """The blocks that go backward together. More would not fit the second cache."""
 TINY = F(1e-30)
@@ -33,22 +35,36 @@ _ABOVE, _BELOW = _lambert(15)
 
 
 @part
-def _activated(x: Any, relu: bool) -> Any:
-    if relu:
-        return where_above(x, repeated(F(0)), x)
+def _tanh(x: Any) -> Any:
+    """As a numerator and a denominator."""
     x = at_most(where_above(x, repeated(F(-8.5)), x), repeated(F(8.5)))
     square, above, below = x * x, repeated(_ABOVE[0]), repeated(_BELOW[0])
     for power in range(1, len(_BELOW)):
         above = above * square + repeated(_ABOVE[power])
         below = below * square + repeated(_BELOW[power])
-    return x * above / below
+    return x * above, below
 
 
 @part
-def _through_activation(slope: Any, unit: Any, relu: bool) -> Any:
-    if relu:  # LLVM would turn a choice into masked moves, which are slow.
+def _activated(x: Any, kind: int) -> Any:
+    positive = where_above(x, repeated(F(0)), x)
+    if kind == RELU:
+        return positive
+    if kind == TANH:
+        above, below = _tanh(x)
+        return above / below
+    # eˣ − 1 = 2t / (1 − t), where t = tanh(x / 2).
+    above, below = _tanh((x - positive) * repeated(F(0.5)))
+    return positive + (above + above) / (below - above)
+
+
+@part
+def _through_activation(slope: Any, unit: Any, kind: int) -> Any:
+    if kind == RELU:  # LLVM would turn a choice into masked moves, which are slow.
         return slope * at_most(unit * repeated(F(3e38)), repeated(F(1)))
-    return slope - slope * unit * unit
+    if kind == TANH:
+        return slope - slope * unit * unit
+    return slope + slope * at_most(unit, repeated(F(0)))
 
 
 @part
@@ -146,8 +162,8 @@ def _get(rows: Any, first: int, columns: Any, block: int) -> None:
                 columns[i, block * LANES + lane] = rows[first + i, lane]
 
 
-@kernel("void(i8[::1], b1, f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-def forward(sizes: Any, relu: bool, weights: Any, units: Any, inputs: Any, outputs: Any) -> None:
+@kernel("void(i8[::1], i8, f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+def forward(sizes: Any, kind: int, weights: Any, units: Any, inputs: Any, outputs: Any) -> None:
     """`units` keeps as many blocks as it has room for. All later ones share the last place."""
     height = _height(sizes)
     assert len(inputs) == sizes[0], "nothing below checks a bound"
@@ -165,15 +181,15 @@ def forward(sizes: Any, relu: bool, weights: Any, units: Any, inputs: Any, outpu
                 for k in range(4):
                     i = min(first + k, n_out - 1)
                     x = sums[k] + repeated(biases[np.uint64(i)])
-                    store(units, row + n_in + i, _activated(x, relu) if hidden else x)
+                    store(units, row + n_in + i, _activated(x, kind) if hidden else x)
             row, at = row + n_in, at + n_out * (n_in + 1)
         _get(units, row, outputs, block)
 
 
-@kernel("void(i8[::1], b1, f4[::1], f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+@kernel("void(i8[::1], i8, f4[::1], f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
 def backward(
     sizes: Any,
-    relu: bool,
+    kind: int,
     weights: Any,
     slopes: Any,
     units: Any,
@@ -208,7 +224,7 @@ def backward(
                     )
                     for k in range(4):
                         place = start + min(j + k, n_in - 1)
-                        through = _through_activation(sums[k], load(group, place), relu)
+                        through = _through_activation(sums[k], load(group, place), kind)
                         store(errors, place, through if layer > 1 else sums[k])
         for block in range(count):
             _get(errors, block * height, by_inputs, first + block)

@@ -62,7 +62,7 @@ def descend_together(parts: Sequence[Weights], rate: float, most_norm: float) ->
 class Network(NamedTuple):
     weights: Weights
     sizes: Array
-    relu: bool
+    activation: int
     units: Array
     errors: Array
     """Room for the passes forward and backward."""
@@ -72,7 +72,7 @@ class Network(NamedTuple):
         cls,
         body: Iterable[nn.Module],
         *heads: nn.Linear,
-        relu: bool,
+        activation: str,
         optimizer: Any = None,
         batch_size: int = 0,
     ) -> "Network":
@@ -85,16 +85,15 @@ class Network(NamedTuple):
         sizes = np.array([layers[0][0].in_features, *widths], np.int64)
         height, blocks = int(sizes.sum()), -(-batch_size // LANES)
         errors = _rows(min(blocks, kernels.GROUP) * height + kernels.GROUP * LANES)
-        return cls(
-            Weights.of(tensors, optimizer), sizes, relu, _rows((blocks + 1) * height), errors
-        )
+        kind, units = kernels.KINDS[activation], _rows((blocks + 1) * height)
+        return cls(Weights.of(tensors, optimizer), sizes, kind, units, errors)
 
     @also_in_kernels
     def outputs(self, inputs: Array) -> Array:
         """What led to the first `batch_size` of them is kept, for their slopes."""
         found = np.empty((self.sizes[-1], inputs.shape[1]), np.float32)
         values, inputs = self.weights.numbers[VALUES], np.ascontiguousarray(inputs)
-        kernels.forward(self.sizes, self.relu, values, self.units, inputs, found)
+        kernels.forward(self.sizes, self.activation, values, self.units, inputs, found)
         return found
 
     @also_in_kernels
@@ -112,7 +111,14 @@ class Network(NamedTuple):
     def backward(self, by_outputs: Array, slopes: Array, by_inputs: Array) -> None:
         values, by_outputs = self.weights.numbers[VALUES], np.ascontiguousarray(by_outputs)
         kernels.backward(
-            self.sizes, self.relu, values, slopes, self.units, self.errors, by_outputs, by_inputs
+            self.sizes,
+            self.activation,
+            values,
+            slopes,
+            self.units,
+            self.errors,
+            by_outputs,
+            by_inputs,
         )
 
 
@@ -127,5 +133,5 @@ def _rows(count: int) -> Array:
 
 _ROW, _ROWS = np.zeros(1, np.float32), np.zeros((1, 1), np.float32)
 WEIGHTS = numba.typeof(_weights := Weights(_ROWS, _ROW, 0.0))
-NETWORK = numba.typeof(Network(_weights, np.zeros(1, np.int64), True, _ROWS, _ROWS))
+NETWORK = numba.typeof(Network(_weights, np.zeros(1, np.int64), 0, _ROWS, _ROWS))
 """Their types, for the signatures of kernels."""

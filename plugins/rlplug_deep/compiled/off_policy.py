@@ -11,7 +11,9 @@ from rlplug_deep.compiled.replay import Batch, Replay
 class Replaying(Engine):
     def __init__(self, agent: Any) -> None:
         super().__init__(agent)
-        self.replay = Replay(self.model, self.scales, self.numbers * self.config.temper)
+        self.replay = Replay(
+            self.model, self.normaliser, self.features_of, self.numbers * self.config.temper
+        )
 
     @abstractmethod
     def collect(self, budget: rlplug.Budget) -> None:

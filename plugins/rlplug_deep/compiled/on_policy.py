@@ -39,7 +39,7 @@ class OnPolicy(Engine):
         self.continuous = isinstance(space, spaces.Box)
         counts = None if self.continuous else getattr(space, "nvec", None)
         self.head: Gaussian | Categorical = (
-            Gaussian(policy)
+            Gaussian(policy, learns_spread=not self.config.spread)
             if self.continuous
             else Categorical(np.array([space.n]) if counts is None else counts)
         )
@@ -60,19 +60,18 @@ class OnPolicy(Engine):
         )
 
     def _collect(self) -> Rollout:
-        features, gamma = self.scales.features(self.current_inputs()), self.model.gamma
+        features, gamma = self.features_of(self.current_inputs()), self.model.gamma
         outputs = finite(self.actor.outputs(features))
         actions = self.head.draw(outputs, self.rng)
         # `Outputs` clips a continuous action to its bounds.
         rewards, done, cut, reached = self.step(actions.T)
-        factor, limit = self.scales.reward_scale()
-        rewards = np.minimum(np.maximum(factor * rewards, -limit), limit)
+        rewards = self.normaliser.shown_rewards(rewards, done & ~cut, done, self.current_inputs())
         if gamma and np.count_nonzero(cut):
-            rewards[cut] += gamma * self.critic.outputs(self.scales.features(reached[cut]))[0]
+            rewards[cut] += gamma * self.critic.outputs(self.features_of(reached[cut]))[0]
         return Rollout(features, outputs, actions, rewards, np.float32(gamma) * ~done)
 
     def last_values(self) -> Array:
-        return np.asarray(self.critic.outputs(self.scales.features(self.current_inputs()))[0])
+        return np.asarray(self.critic.outputs(self.features_of(self.current_inputs()))[0])
 
     def advantages(self, rollout: Rollout) -> tuple[Array, Array]:
         """Σ (γλ)ᵏ δ of Schulman et al., 2016, and the returns that they imply."""
@@ -81,6 +80,12 @@ class OnPolicy(Engine):
         surprises = rollout.rewards + rollout.discounts * later - values
         sums = summed_onward(surprises, self.config.gae_lambda * rollout.discounts, 0 * last)
         return self.tempered(sums, rollout), sums + values
+
+    def bounded(self, slopes: Array, outputs: Array, count: int) -> Array:
+        """With those of the penalty: the mean square of the mean action's excess over ±1."""
+        if weight := self.model.bound_penalty:
+            slopes += (outputs - np.minimum(np.maximum(outputs, -1), 1)) * (2 * weight / count)
+        return slopes
 
     def tempered(self, advantages: Array, rollout: Rollout) -> Array:
         if not self.config.temper:
@@ -115,10 +120,12 @@ class PPO(OnPolicy):
         """mean(−min(ρA, clip(ρ)A) − c entropy + c′ (V − return)²), where ρ = π / π_before."""
         model, count, reach = self.model, len(before), self.config.clip_range
         advantages = standardised(advantages) if count > 1 else advantages
-        ratios = np.exp(self.head.log_chances(self.actor.outputs(features), actions) - before)
+        outputs = self.actor.outputs(features)
+        ratios = np.exp(self.head.log_chances(outputs, actions) - before)
         gains, allowed = advantages * ratios, np.minimum(np.maximum(ratios, 1 - reach), 1 + reach)
         gains[gains > advantages * allowed] = 0
-        self.actor.add_slopes(self.head.slopes(gains / -count, -model.ent_coef / count))
+        slopes = self.head.slopes(gains / -count, -model.ent_coef / count)
+        self.actor.add_slopes(self.bounded(slopes, outputs, count))
         self.critic.add_slopes(
             (self.critic.outputs(features) - returns) * (2 * model.vf_coef / count)
         )
@@ -151,9 +158,7 @@ class VPG(OnPolicy):
             outputs = self.actor.outputs(rollout.features[:, some])
             self.head.log_chances(outputs, rollout.actions[:, some])
             slopes = self.head.slopes(by_log_chances[some], -self.model.ent_coef / count)
-            if self.continuous:
-                slopes += (outputs - outputs.clip(-1, 1)) * (2 / count)
-            self.actor.add_slopes(slopes)
+            self.actor.add_slopes(self.bounded(slopes, outputs, count))
         descend_together([self.actor.weights, *self.head.weights], rate, self.model.max_grad_norm)
 
     def _fit_value(self, features: Array, returns: Array) -> None:

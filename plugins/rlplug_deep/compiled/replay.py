@@ -6,8 +6,10 @@ import numpy as np
 
 from rlplug import Array, Bools
 from rlplug_deep.compiled.compiling import kernel
-from rlplug_deep.compiled.scales import Scales
+from rlplug_deep.compiled.features import Features
 from rlplug_deep.tempering import weights_of
+
+UNSCALED = (0.0, 0.0, 1.0, np.inf)
 
 
 class Batch(NamedTuple):
@@ -20,8 +22,12 @@ class Batch(NamedTuple):
 
 
 class Replay:
-    def __init__(self, model: Any, scales: Scales, tempered_numbers: int) -> None:
-        self._buffer, self._scales, self._numbers = model.replay_buffer, scales, tempered_numbers
+    def __init__(
+        self, model: Any, normaliser: Any, features: Features, tempered_numbers: int
+    ) -> None:
+        self._buffer, self._numbers = model.replay_buffer, tempered_numbers
+        self._features = features
+        self._scales = normaliser.scales if normaliser.norm_reward else None
         self._gamma, self._n_steps, self._copies = model.gamma, model.n_steps, model.n_envs
         # A step of a copy is the row step × copies + copy.
         names = ("observations", "actions", "next_observations", "rewards", "dones", "timeouts")
@@ -41,7 +47,7 @@ class Replay:
         buffer.full |= not buffer.pos
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
-        buffer, features = self._buffer, self._scales.features
+        buffer, features = self._buffer, self._features
         drawn = size * (2 if self._numbers else 1)
         rows = (rng.random(drawn) * (buffer.size() * self._copies)).astype(np.intp)
         if self._numbers:
@@ -49,15 +55,9 @@ class Replay:
             rows = rows[np.argpartition(rng.standard_exponential(drawn) / weights, size)[:size]]
         last, (rewards, discounts) = rows.copy(), np.empty((2, size), np.float32)
         steps = (self._n_steps, self._copies, (buffer.pos - 1) % buffer.buffer_size)
-        _follow(
-            *self._outcomes,
-            *steps,
-            self._gamma,
-            *self._scales.reward_scale(),
-            last,
-            rewards,
-            discounts,
-        )
+        scales = self._scales
+        units = (*scales.units[2:], scales.reward_limit) if scales else UNSCALED
+        _follow(*self._outcomes, *steps, self._gamma, units, last, rewards, discounts)
         return Batch(
             features(self._inputs.take(rows, 0)),
             self._actions.take(rows, 0).T.copy(),
@@ -67,7 +67,9 @@ class Replay:
         )
 
 
-@kernel("void(f4[::1], f4[::1], f4[::1], i8, i8, i8, f8, f8, f8, intp[::1], f4[::1], f4[::1])")
+@kernel(
+    "void(f8[::1], f4[::1], f4[::1], i8, i8, i8, f8, UniTuple(f8, 4), intp[::1], f4[::1], f4[::1])"
+)
 def _follow(
     rewards: Any,
     done: Any,
@@ -76,20 +78,20 @@ def _follow(
     copies: int,
     newest: int,
     gamma: float,
-    factor: float,
-    limit: float,
+    units: tuple[float, float, float, float],
     rows: Any,
     sums: Any,
     discounts: Any,
 ) -> None:
     """Sum up to `n_steps` scaled rewards from each row, and move it on to the last of them."""
+    each, last, factor, limit = units
     for sample in range(len(rows)):
         row, earned, discount = rows[sample], 0.0, 1.0
         for taken in range(1, n_steps + 1):
-            earned += discount * min(max(factor * rewards[row], -limit), limit)
+            ended, scaled = done[row] and not cut[row], factor * (rewards[row] - each)
+            earned += discount * (min(max(scaled, -limit), limit) - factor * last * ended)
             discount *= gamma
             if taken == n_steps or done[row] or row // copies == newest:
                 break
             row = (row + copies) % len(rewards)
-        ended = done[row] and not cut[row]
         rows[sample], sums[sample], discounts[sample] = row, earned, 0.0 if ended else discount

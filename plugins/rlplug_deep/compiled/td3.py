@@ -6,6 +6,7 @@ import numpy as np
 from numba import float64, int64, void
 
 from rlplug import Array
+from rlplug_deep.bounds import SQUASHED_REACH
 from rlplug_deep.compiled.compiling import kernel
 from rlplug_deep.compiled.critics import BATCH, COLUMNS, TWINS, ActorAndCritics, fit_critic, stacked
 from rlplug_deep.compiled.engine import finite
@@ -34,8 +35,9 @@ class TD3(ActorAndCritics):
             following = following.clip(-1, 1)
         _fit_critics(self.critics, self.targets, self.n_critics, batch, following, rate)
         if not model._n_updates % model.policy_delay:
-            actions = np.tanh(self.actor.outputs(batch.features))
-            _improve_actor(self.actor, self.critics[0], batch.features, actions, rate)
+            outputs, critic = self.actor.outputs(batch.features), self.critics[0]
+            squashed = outputs, np.tanh(outputs), model.bound_penalty
+            _improve_actor(self.actor, critic, batch.features, *squashed, rate)
             self.actor_target.weights.approach(self.actor.weights, model.tau)
             for k in range(self.n_critics):
                 self.targets[k].weights.approach(self.critics[k].weights, model.tau)
@@ -55,15 +57,23 @@ def _fit_critics(
         fit_critic(critics[k], batch, later, 1.0, rate)
 
 
-@kernel(void(NETWORK, NETWORK, COLUMNS, COLUMNS, float64), allocates=True)
+@kernel(void(NETWORK, NETWORK, COLUMNS, COLUMNS, COLUMNS, float64, float64), allocates=True)
 def _improve_actor(
-    actor: Network, critic: Network, features: Array, actions: Array, rate: float
+    actor: Network,
+    critic: Network,
+    features: Array,
+    outputs: Array,
+    actions: Array,
+    penalty: float,
+    rate: float,
 ) -> None:
-    """−mean Q₁(s, a), where the actions are the tanh of the actor's last outputs."""
+    """mean(−Q₁(s, a) + the penalty), where a is the tanh of the actor's last `outputs`."""
     by_values = critic.outputs(stacked(features, actions))
     by_values[:] = -1 / by_values.size
     by_outputs = critic.slopes_by_inputs(by_values)[len(features) :]
     for i, n in np.ndindex(actions.shape):
         by_outputs[i, n] *= F(1) - actions[i, n] * actions[i, n]
+        excess = outputs[i, n] - min(max(outputs[i, n], -SQUASHED_REACH), SQUASHED_REACH)
+        by_outputs[i, n] += 2 * penalty * excess / by_values.size
     actor.add_slopes(by_outputs)
     actor.weights.descend(rate, 1.0)

@@ -74,9 +74,9 @@ def test_training_leaves_the_programs_globals_as_they_were():
 
 def test_a_budget_of_one_rollout_still_learns_at_a_positive_rate():
     first = rlplug.load(
-        rlplug.train("ppo", "gridworld", steps=1, settings={"learning_rate": 1e-30}).run
+        rlplug.train("ppo", "recycling-robot", steps=1, settings={"learning_rate": 1e-30}).run
     )
-    _, run = trained("ppo", "gridworld", steps=1)
+    _, run = trained("ppo", "recycling-robot", steps=1)
     assert not np.allclose(
         run.probabilities(np.zeros(1, int)), first.probabilities(np.zeros(1, int)), atol=1e-3
     )
@@ -85,7 +85,7 @@ def test_a_budget_of_one_rollout_still_learns_at_a_positive_rate():
 def test_options_reach_sb3():
     settings = {"net_arch": 5, "n_envs": 3, "clip_range": 0.1, "sb3": {"max_grad_norm": 7}}
     model = trained("ppo", "CartPole-v1", steps=1, settings=settings)[1].agent.model
-    assert type(model) is stable_baselines3.PPO
+    assert isinstance(model, stable_baselines3.PPO)
     assert (
         model.policy.action_net.in_features,
         model.n_envs,
@@ -109,6 +109,7 @@ def test_vpg_takes_one_policy_step_and_regresses_on_rewards_to_go(monkeypatch):
         "n_steps": 6,
         "gae_lambda": 0.1,
         "normalize_reward": False,
+        "restarts": 0,
         "value_steps": 5,
         "engine": "torch",
     }

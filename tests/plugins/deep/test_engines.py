@@ -14,6 +14,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import BaseBuffer
 
 import rlplug
+from rlplug_deep import rescaling
 from rlplug_deep.compiled.engine import Engine
 from rlplug_deep.on_policy import PPO
 from support import python, trained
@@ -133,6 +134,9 @@ def learned(agent, engine, problem, settings, monkeypatch):
     sizes |= {"batch_size": 7} if agent not in ON_POLICY[1:] else {}
     with monkeypatch.context() as patch:
         patch.setattr(kind, "learn", learn_by_streams)
+        # So that the scales change under the networks within so short a run.
+        patch.setattr(rescaling, "FIRST_STEPS", 9)
+        patch.setattr(rescaling, "LEAST_MEMORY", 40)
         given = sizes | settings | {"engine": engine}
         steps = 54 * given.get("hold", 1)
         result, run = trained(agent, Drift, steps=steps, settings=given, env_settings=problem)
@@ -157,6 +161,7 @@ SHARED = [
     {},
     {"activation": "relu", "normalize": False, "normalize_reward": False},
     {"activation": "tanh", "temper": True, "squares": True},
+    {"activation": "elu", "scaling": "sb3", "restarts": 0.3, "persistence": 0.5},
     {"hold": 2, "train_gamma": 0.7, "shaping": True, "net_arch": []},
 ]
 REPLAYING = [{"n_steps": 3, "buffer_size": 21}, {"train_freq": 2, "gradient_steps": 3, "tau": 0.3}]
@@ -164,6 +169,8 @@ OWN = {
     "ppo": [
         {"clip_range": 0.02, "n_epochs": 3, "ent_coef": 0.3, "gae_lambda": 0.4},
         {"batch_size": 17},
+        {"spread": "geometric:1:0.5", "curiosity": 0.5},
+        {"spread": 2, "learning_rate": 0.1, "bound_penalty": 2},
     ],
     "vpg": [
         {"ent_coef": 0.3, "gae_lambda": 0.4, "learning_rate": 0.3, "log_std_init": 0.5},
@@ -171,7 +178,7 @@ OWN = {
     ],
     "actor-physicist": [{"critic": "frozen"}, {"critic": "frozen", "temper": True}],
     "ddpg": [*REPLAYING, {"noise": "ornstein-uhlenbeck", "noise_std": 0.7}, {"noise_std": 0}],
-    "td3": REPLAYING,
+    "td3": [*REPLAYING, {"learning_rate": 0.3, "bound_penalty": 2}],
     "sac": [*REPLAYING, {"ent_coef": 0.4, "noise_std": 0.3}, {"ent_coef": "auto_2"}],
     "dqn": [
         *REPLAYING,

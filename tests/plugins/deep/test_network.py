@@ -10,17 +10,20 @@ from torch import nn
 from rlplug_deep.compiled.network import SLOPES, VALUES, Network
 from support import python
 
+ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
+
 
 @given(
     sizes=st.lists(st.integers(1, 37), min_size=2, max_size=5),
     count=st.sampled_from([1, 15, 16, 17, 100, 530]),
-    relu=st.booleans(),
+    activation=st.sampled_from(list(ACTIVATIONS)),
 )
-def test_outputs_and_slopes_are_those_of_autograd(sizes, count, relu):
+def test_outputs_and_slopes_are_those_of_autograd(sizes, count, activation):
     torch.manual_seed(0)
     layers = [nn.Linear(a, b) for a, b in zip(sizes, sizes[1:], strict=False)]  # noqa: RUF007
-    hidden = [one for layer in layers[:-1] for one in (layer, nn.ReLU() if relu else nn.Tanh())]
-    network = Network.of(plain := nn.Sequential(*hidden, layers[-1]), relu=relu, batch_size=count)
+    hidden = [one for layer in layers[:-1] for one in (layer, ACTIVATIONS[activation]())]
+    plain = nn.Sequential(*hidden, layers[-1])
+    network = Network.of(plain, activation=activation, batch_size=count)
     inputs, weighed = torch.randn(count, sizes[0]).requires_grad_(), torch.randn(count, sizes[-1])
     (plain(inputs) * weighed).sum().backward()
     network.outputs(np.ones((sizes[0], 600), np.float32))  # What this leaves must not count.
@@ -37,15 +40,24 @@ def test_outputs_and_slopes_are_those_of_autograd(sizes, count, relu):
 
 def test_tanh_is_right_to_a_few_units_of_rounding_and_keeps_a_nan():
     plain = nn.Sequential(nn.Linear(1, 1), nn.Tanh(), nn.Linear(1, 1))
-    network, sizes = Network.of(plain, relu=False), np.geomspace(1e-30, 1e30, 100_000)
+    network, sizes = Network.of(plain, activation="tanh"), np.geomspace(1e-30, 1e30, 100_000)
     network.weights.numbers[VALUES] = 1, 0, 1, 0
     inputs = np.concatenate([-sizes, sizes, [np.nan]]).astype(np.float32)
     exact = np.tanh(inputs.astype(float))
     np.testing.assert_allclose(network.outputs(inputs[None])[0], exact, rtol=5 * 2.0**-23)
 
 
+def test_elu_is_right_to_a_few_units_of_rounding():
+    plain = nn.Sequential(nn.Linear(1, 1), nn.ELU(), nn.Linear(1, 1))
+    network, sizes = Network.of(plain, activation="elu"), np.geomspace(1e-30, 1e30, 100_000)
+    network.weights.numbers[VALUES] = 1, 0, 1, 0
+    inputs = np.concatenate([-sizes, sizes]).astype(np.float32)
+    exact = np.where(inputs > 0, inputs, np.expm1(np.minimum(inputs.astype(float), 0)))
+    np.testing.assert_allclose(network.outputs(inputs[None])[0], exact, rtol=5 * 2.0**-23)
+
+
 def test_arrays_that_do_not_fit_are_never_read():
-    network = Network.of([nn.Linear(3, 1)], relu=True, batch_size=16)
+    network = Network.of([nn.Linear(3, 1)], activation="relu", batch_size=16)
     for method, shape in [("outputs", (4, 1)), ("add_slopes", (2, 1)), ("add_slopes", (1, 17))]:
         with pytest.raises(AssertionError):
             getattr(network, method)(np.zeros(shape, np.float32))

@@ -61,9 +61,14 @@ OTHER_VALUE = {
     **{"tau": 0.5, "train_freq": 2, "gradient_steps": 3, "noise_std": 0.5, "n_quantiles": 3},
     **{"noise": "ornstein-uhlenbeck", "top_quantiles_to_drop_per_net": 2},
     **{"target_update_interval": 2, "exploration_fraction": 1, "exploration_final_eps": 0.9},
+    **{"scaling": "sb3", "restarts": 0.5, "persistence": 0.5, "curiosity": 1, "spread": 0.9},
+    **{"bound_penalty": 50, "exploring_starts": 1, "confidence": 0.1},
     "sb3": {"policy_kwargs": {"optimizer_kwargs": {"eps": 0.1}}},
 }
-OPPOSITE = {"activation": {"tanh": "relu", "relu": "tanh"}, "normalize_reward": {1: 0, 0: 1}}
+OPPOSITE = {
+    "activation": {"tanh": "relu", "relu": "tanh", "elu": "tanh"},
+    "normalize_reward": {1: 0, 0: 1},
+}
 SPECIAL_VALUE = {("ars", "sb3"): {"n_top": 1}}
 REFUSED = {
     ("ars", "n_envs"): 2,
@@ -75,9 +80,10 @@ REFUSED = {
     ("maskable-ppo", "hold"): 2,
     ("recurrent-ppo", "hold"): 2,
     ("maskable-ppo", "log_std_init"): -2,
+    ("maskable-ppo", "spread"): 0.9,
 }
-OWN_TEST = {"policy", "deterministic", "threads", "device"}
-"""They act on something other than the fingerprint. For `device`, see test_machines.py."""
+OWN_TEST = {"policy", "keep_best", "deterministic", "threads", "device"}
+"""They act on something other than the fingerprint. See too test_machines and test_keeping."""
 CHANGES = [
     (agent, option)
     for agent in AGENTS
@@ -104,6 +110,8 @@ def setting_for(agent, option=None):
     settings |= {"n_envs": 1} if agent == "ars" else {}
     if option == "critic":
         del settings["value_steps"]
+    # Only a policy that has gone past the bounds pays.
+    settings |= {"learning_rate": 1.0} if option == "bound_penalty" else {}
     settings |= {"noise_std": 0.2} if option == "noise" else {}
     return Drift if agent in CONTINUOUS and option != "network" else Switch, settings
 
@@ -226,7 +234,8 @@ def test_an_algorithm_that_hands_on_its_arguments_gets_them():
 
     env, settings = setting_for("ppo")
     own = type("Own", (PPO,), {"algorithm": Forwarding})
-    assert learned(own, env, settings) == learned("ppo", env, settings | {"engine": "torch"})
+    ours = learned("ppo", env, settings | {"engine": "torch", "bound_penalty": 0})
+    assert learned(own, env, settings) == ours
 
 
 @pytest.mark.parametrize(

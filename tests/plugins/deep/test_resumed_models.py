@@ -63,7 +63,7 @@ def test_correlated_noise_starts_anew_with_each_episode(copies, monkeypatch):
     monkeypatch.setattr(
         Noise, "__call__", lambda self: (before.append(self._values[0, 0]), draw(self))[1]
     )
-    settings = OFF | {"n_envs": copies, "noise": "ornstein-uhlenbeck"}
+    settings = OFF | {"n_envs": copies, "noise": "ornstein-uhlenbeck", "restarts": 0}
     limit = {"max_episode_steps": 4}
     trained("ddpg", "Pendulum-v1", steps=12 * copies, settings=settings, env_settings=limit)
     assert [step for step, value in enumerate(before) if value == 0] == [0, 4, 8]
@@ -80,5 +80,8 @@ def test_correlated_noise_starts_anew_with_each_episode(copies, monkeypatch):
     ],
 )
 def test_settings_of_format_1_keep_their_meaning(agent, stored, meant):
-    assert agent.Config(**agent.Config.upgraded(stored, 1)) == agent.Config(**meant, engine="torch")
-    assert agent.Config.upgraded(meant, 2) == meant | {"engine": "torch"}
+    then = {"engine": "torch", "scaling": "sb3", "keep_best": False, "spread": None}
+    then |= dict.fromkeys(["restarts", "persistence", "curiosity", "bound_penalty"], 0)
+    then = {name: value for name, value in then.items() if name in agent.Config.model_fields}
+    assert agent.Config(**agent.Config.upgraded(stored, 1)) == agent.Config(**meant, **then)
+    assert agent.Config.upgraded(meant, 2) == meant | then

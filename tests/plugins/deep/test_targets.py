@@ -78,6 +78,11 @@ def test_feedback_beats_the_best_fixed_gain_in_the_abc_flow():
     )
 
 
+@pytest.mark.parametrize("agent", ["ppo", "vpg", "actor-physicist"])
+def test_without_a_preset_the_best_fixed_gain_is_beaten(agent):
+    assert median(agent, "swimmer", "gap", seeds=3, no_preset=True)[0] < 0.0463
+
+
 def test_ppo_beats_the_greedy_rule_on_the_large_lattice():
     assert median("ppo", "ising", "return", seeds=1, env_settings={"size": 32})[0] > -100
 

@@ -1,0 +1,106 @@
+"""Lets the scales follow what a learner meets, while its networks keep their meaning."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
+from torch import nn
+
+import rlplug
+from rlplug_deep.folding import first_layers, substitute_inputs
+
+MEMORY_SHARE, LEAST_MEMORY = 0.02, 2000
+"""The scales forget over this share of the budget, or this many steps."""
+CHANGES_A_MEMORY = 8
+FIRST_STEPS = 500
+"""Until then a network has learned too little to be worth preserving."""
+MOST_STRETCH, MOST_SHIFT = 4.0, 4.0
+"""More is the first move of a number that stood still, for which no weight was learned."""
+
+
+class Rescaler:
+    """As the inputs' scales change, the first layers change the other way.
+
+    Without that, a policy would drift with the mean of the very states that it leads to. A network
+    that cannot take up a change gets scales that never forget, and so soon settle.
+    """
+
+    def __init__(self, model: Any, scales: rlplug.Scales, scales_inputs: bool) -> None:
+        self._model, self._scales, self._changed_at = model, scales, 0
+        policy = model.policy
+        kinds = {type(x) for n, x in policy.named_modules() if n.endswith("features_extractor")}
+        # ARS keeps its weights apart from its network.
+        plain = kinds <= {FlattenExtractor, CombinedExtractor} and not hasattr(model, "weights")
+        self._layers = first_layers(policy) if scales_inputs and plain else {}
+        biases = [getattr(layer, "bias", None) for layer in self._layers]
+        biased = all(bias is not None and bias is not False for bias in biases)
+        self._forgets = not scales_inputs or (bool(self._layers) and biased)
+
+    @torch.no_grad()
+    def set_first_weights(self) -> None:
+        """Values start at 0, so that no advantage is made up. Units bend all over the inputs.
+
+        With torch's or SB3's weights, a network of few inputs starts nearly linear.
+        """
+        policy = self._model.policy
+        for layer in _value_layers(policy):
+            for weights in layer.parameters():
+                weights.zero_()
+        for layer, width in self._layers.items():
+            if isinstance(layer, nn.Linear) and layer not in _last_layers(policy):
+                gain = 1 + 2 / width
+                layer.weight.normal_(0, gain / layer.in_features**0.5)
+                layer.bias.normal_(0, 0.7 * gain)
+        networks = dict(policy.named_children())
+        for name, network in networks.items():
+            if target := networks.get(f"{name}_target"):
+                target.load_state_dict(network.state_dict())
+
+    @torch.no_grad()
+    def follow(self, total: float) -> bool:
+        """Between rounds, of a budget of `total` steps. It tells whether the units changed."""
+        model, scales = self._model, self._scales
+        if not self._forgets:
+            return False
+        scales.memory, steps = max(MEMORY_SHARE * total, LEAST_MEMORY), model.num_timesteps
+        scales.follows = steps < max(getattr(model, "learning_starts", 0), FIRST_STEPS)
+        if scales.follows or steps < self._changed_at + scales.memory / CHANGES_A_MEMORY:
+            return False
+        old, new = scales.units, scales.measured()
+        known = (old.factors > 0) & (new.factors > 0)
+        slopes = np.divide(old.factors, new.factors, np.ones(len(known)), where=known)
+        offsets = (new.centres - old.centres) * old.factors * known
+        substitute_inputs(
+            self._layers, np.minimum(slopes, MOST_STRETCH), offsets.clip(-MOST_SHIFT, MOST_SHIFT)
+        )
+        scales.units, self._changed_at = new, steps
+        return True
+
+    def state_dict(self) -> rlplug.State:
+        return {"changed_at": self._changed_at}
+
+    def load_state_dict(self, state: rlplug.State) -> None:
+        self._changed_at = state["changed_at"]
+
+
+def _value_layers(policy: Any) -> list[nn.Linear]:
+    """The last layer of each network that gives values."""
+    networks = [getattr(policy, name, None) for name in ("value_net", "q_net", "quantile_net")]
+    networks += getattr(getattr(policy, "critic", None), "q_networks", [])
+    return [_last_linear(network) for network in networks if network is not None]
+
+
+def _last_layers(policy: Any) -> list[nn.Module]:
+    """Without hidden layers, these are the first ones too."""
+    actor = getattr(policy, "actor", None)
+    heads = [
+        getattr(policy, "action_net", None),
+        *(getattr(actor, n, 0) for n in ("mu", "log_std")),
+    ]
+    found = [_last_linear(head) for head in heads if isinstance(head, nn.Linear | nn.Sequential)]
+    return [*found, *_value_layers(policy)]
+
+
+def _last_linear(network: nn.Module) -> nn.Linear:
+    return [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]
