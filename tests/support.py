@@ -33,7 +33,7 @@ def _agents(*modules):
     ]
 
 
-AGENTS = _agents("rlplug_")
+AGENTS = [name for name in _agents("rlplug_") if name != "auto"]
 ENVS = [name for name in _REGISTRY.envs if _REGISTRY.origins["envs", name] == "rlplug"]
 DEEP = _agents("rlplug_deep.on_policy", "rlplug_deep.off_policy", "rlplug_deep.vpg")
 CONTINUOUS = [name for name in DEEP if _REGISTRY.agents[name].acts != "discrete"]

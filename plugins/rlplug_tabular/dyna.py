@@ -2,10 +2,9 @@
 
 from pydantic import Field
 
-import rlplug
 from rlplug_tabular.engines import Learn
 from rlplug_tabular.experience import CELLS, ENDED, Experience, Remembering, remember
-from rlplug_tabular.learner import Alpha, Controller
+from rlplug_tabular.learner import Controller
 from rlplug_tabular.table import Table, choose, gather, inlined, largest, move_toward, uniform
 
 
@@ -37,11 +36,9 @@ class DynaQ(Remembering, Controller):
     Sutton & Barto, 8.2.
     """
 
-    hurries = False  # Its model makes up for few steps.
+    updates_a_step, walks = 6, 3
 
     class Config(Controller.Config):
-        alpha: Alpha = rlplug.Schedule("visits:0.7")
-        """The step size. Updates from the model count as visits."""
         planning_steps: int = Field(5, ge=0, le=100_000)
         """Updates from the learned model after each real step."""
 

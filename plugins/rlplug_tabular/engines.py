@@ -135,7 +135,7 @@ class Chunks:
 
 def run_on_model(agent: Any, world: World, table: Table, budget: rlplug.Budget) -> None:
     with budget.paused(), budget.interruptible():
-        kernel = compiled(_model_loop, agent.algorithm(), table, agent.memory, world, 0)
+        kernel = compiled(_model_loop, agent.whole_algorithm(), table, agent.memory, world, 0)
     chunks, chunk = Chunks(agent, budget), 1000
     while budget.remaining:
         steps, started = chunks.reserve(chunk), perf_counter()
@@ -148,9 +148,9 @@ def run_on_model(agent: Any, world: World, table: Table, budget: rlplug.Budget) 
 def run_on_env(agent: Any, position: rlplug.Ints, table: Table, budget: rlplug.Budget) -> None:
     with budget.paused(), budget.interruptible():
         kernel = compiled(
-            _single_step, agent.algorithm(), table, agent.memory, 0, 0, 0.0, 0, False, False
+            _single_step, agent.whole_algorithm(), table, agent.memory, 0, 0, 0.0, 0, False, False
         )
-    env, masked = agent.task.make_env(), agent.obeys_masks
+    env, masked = agent.make_env(), agent.obeys_masks
     known: dict[bytes, rlplug.Ints] = {}
 
     def note_mask(s: int) -> None:

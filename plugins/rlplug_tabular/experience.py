@@ -1,6 +1,6 @@
 """A learned model: how often each cell led to each outcome."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,20 +49,26 @@ def remember(x: Experience, cell: int, following: int, reward: float) -> None:
     x.mean_reward[row] += (reward - x.mean_reward[row]) / x.times[row]
 
 
+def new_experience(cells: int, planning_steps: int) -> Experience:
+    tried, tries, head = (np.zeros(cells, np.int64) for _ in range(3))
+    source, link, following, times = (np.zeros(1, np.int64) for _ in range(4))
+    outcomes = source, link, following, times, np.zeros(1)
+    return Experience(tried, tries, head, *outcomes, np.zeros(2, np.int64), planning_steps)
+
+
+def with_room(x: Experience, steps: int, states: int) -> Experience:
+    """For the outcomes of so many more steps."""
+    needed = min(x.used[OUTCOMES] + steps, len(x.head) * (states + 1)) + 1
+    if needed <= len(x.link):
+        return x
+    padding = (0, max(needed - len(x.link), len(x.link) // 2))
+    longer: Any = {name: np.pad(getattr(x, name), padding) for name in _BY_OUTCOME}
+    return x._replace(**longer)
+
+
 class Remembering(Learner):
     def new_memory(self) -> Experience:
-        tried, tries, head = (np.zeros(self.q.size, np.int64) for _ in range(3))
-        source, link, following, times = (np.zeros(1, np.int64) for _ in range(4))
-        used, planning_steps = np.zeros(2, np.int64), getattr(self.config, "planning_steps", 0)
-        return Experience(
-            tried, tries, head, source, link, following, times, np.zeros(1), used, planning_steps
-        )
+        return new_experience(self.q.size, getattr(self.config, "planning_steps", 0))
 
     def reserve(self, steps: int) -> None:
-        x, possible = self.memory, self.q.size * (len(self.q) + 1)
-        needed = min(x.used[OUTCOMES] + steps, possible) + 1
-        if needed > len(x.link):
-            padding = (0, max(needed - len(x.link), len(x.link) // 2))
-            self.memory = x._replace(
-                **{name: np.pad(getattr(x, name), padding) for name in _BY_OUTCOME}
-            )
+        self.memory = with_room(self.memory, steps, len(self.q))

@@ -4,14 +4,16 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 import rlplug
 from rlplug_tabular.engines import Learn, World, run_on_env, run_on_model
 from rlplug_tabular.export import export_table
+from rlplug_tabular.preludes import after_preludes
 from rlplug_tabular.table import Rate, Table
 
-MAX_DEFAULT_STEPS = 200_000_000
+MAX_DEFAULT_STEPS, MAX_DEFAULT_WALK = 200_000_000, 10**9
+FALLING = rlplug.Schedule("geometric:0.7:0.0001")
 
 Alpha = Annotated[rlplug.Schedule, rlplug.Search(0.005, 1.0, log=True, form="linear:{}:0")]
 Epsilon = Annotated[rlplug.Schedule, rlplug.Search(0.001, 1.0, log=True, form="geometric:1:{}:0.5")]
@@ -31,6 +33,8 @@ class Learner(rlplug.Agent):
     export_suffix = ".csv"
     length_factor = 1
     """How many times Q-learning's compiled steps it needs by default."""
+    walks = 0
+    """How many lists of outcomes it goes through in a step."""
     saved: ClassVar[tuple[str, ...]] = (
         "q",
         "visits",
@@ -39,6 +43,7 @@ class Learner(rlplug.Agent):
         "bits",
         "world_bits",
         "position",
+        "prelude",
         "memory",
         "legal",
         "n_legal",
@@ -48,7 +53,10 @@ class Learner(rlplug.Agent):
         alpha: Alpha = rlplug.Schedule("visits:0.6")
         """The step size: a number, visits:POWER[:FRACTION], linear:START:END or geometric:…."""
         initial_value: float = 0.0
-        """What every entry of the table starts at."""
+        """What every entry of the table starts at.
+
+        By default 0, or the mean reward / (1 − γ) where episodes never end.
+        """
 
         @field_validator("alpha", "epsilon", check_fields=False)
         @classmethod
@@ -61,8 +69,30 @@ class Learner(rlplug.Agent):
                 raise ValueError("only alpha can forget visits")
             return schedule
 
+    @classmethod
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
+        field = cls.Config.model_fields.get("initial_value")
+        if field is None or field.default or "initial_value" in given:
+            return {}
+        return {"initial_value": task.usual_value(cls.planned_steps(task, given))}
+
+    @classmethod
+    def planned_steps(cls, task: rlplug.Task, given: Any) -> int:
+        compiled = task.get(rlplug.FiniteModel) is not None and given.get("engine") != "python"
+        return given.get("steps") or cls.usual_steps(task, compiled)
+
     def algorithm(self) -> Learn:
         raise NotImplementedError
+
+    def whole_algorithm(self) -> Learn:
+        starts = getattr(self.config, "exploring_starts", 0)
+        return after_preludes(self.algorithm()) if starts else self.algorithm()
+
+    def offered_model(self) -> rlplug.FiniteModel | None:
+        return self.task.get(rlplug.FiniteModel)
+
+    def make_env(self) -> Any:
+        return self.task.make_env()
 
     def new_memory(self) -> Any:
         return ()
@@ -79,12 +109,16 @@ class Learner(rlplug.Agent):
         return self.visits
 
     @property
+    def rows(self) -> int:
+        return int(self.task.observation_space.n)
+
+    @property
     def width(self) -> int:
         return int(self.task.action_space.n)
 
     def setup(self) -> None:
         task = self.task
-        rows, n_actions = int(task.observation_space.n), int(task.action_space.n)
+        rows, n_actions = self.rows, int(task.action_space.n)
         self.q = np.full((rows, self.width), getattr(self.config, "initial_value", 0.0))
         self.visits = np.zeros(self.q.shape, np.int64)
         self.state_visits = np.zeros(rows, np.int64)
@@ -92,11 +126,11 @@ class Learner(rlplug.Agent):
         self.bits, self.world_bits = (
             self.rng.integers(2**63, size=1, dtype=np.uint64) for _ in range(2)
         )
-        self.position = np.array([0, -1, 0])
+        self.position, self.prelude = np.array([0, -1, 0]), np.zeros(2, np.int64)
         self.legal = np.tile(np.arange(n_actions, dtype=np.int32), (rows, 1))
         self.n_legal = np.full(rows, n_actions, np.int32)
         self.obeys_masks = task.masked
-        self.model = task.get(rlplug.FiniteModel)
+        self.model = self.offered_model()
         self.engine = (
             "compiled" if self.config.engine == "auto" and self._adopt_masks() else "python"
         )
@@ -107,9 +141,20 @@ class Learner(rlplug.Agent):
 
     @classmethod
     def usual_steps(cls, task: rlplug.Task, compiled: bool) -> int:
-        if compiled:
-            return min(cls.length_factor * 5000 * max(_cells(task), 1000), MAX_DEFAULT_STEPS)
-        return int(np.clip(500 * _cells(task), 100_000, 1_000_000))
+        if not compiled:
+            return int(np.clip(1000 * cells_of(task), 100_000, 2_000_000))
+        model = task.get(rlplug.FiniteModel)
+        assert model is not None
+        # Noise must be averaged out before close actions can be told apart.
+        noisy = model.pairs.probability.min() < 1 and cells_of(task) > 200
+        steps = max(cls.length_factor, 4 * noisy) * 5000 * max(cells_of(task), 1000)
+        return min(steps, cls.affordable_steps(model))
+
+    @classmethod
+    def affordable_steps(cls, model: rlplug.FiniteModel) -> int:
+        """Fewer, for an algorithm that goes through the outcomes of a pair at each step."""
+        outcomes = len(model.pairs.probability) / len(model.pairs.action)
+        return int(min(MAX_DEFAULT_STEPS, MAX_DEFAULT_WALK / (1 + cls.walks * (4 + outcomes))))
 
     def learn(self, budget: rlplug.Budget) -> None:
         table = self.table(budget.total)
@@ -132,6 +177,8 @@ class Learner(rlplug.Agent):
             gamma=self.task.gamma,
             alpha=Rate.of(getattr(self.config, "alpha", rlplug.Schedule(0)), total),
             epsilon=Rate.of(getattr(self.config, "epsilon", rlplug.Schedule(0)), total),
+            exploring_starts=getattr(self.config, "exploring_starts", 0.0),
+            prelude=self.prelude,
             clock=self.clock,
             bits=self.bits,
             row=np.zeros(n_actions),
@@ -173,47 +220,53 @@ class Learner(rlplug.Agent):
         return np.array_equal(by_observation[seen], mask)
 
 
-def _cells(task: rlplug.Task) -> int:
+def cells_of(task: rlplug.Task) -> int:
     model = task.get(rlplug.FiniteModel)
     return int(model.mask.sum() if model else task.observation_space.n * task.action_space.n)
 
 
-class Controller(Learner):
+class Greedy(Learner):
+    """The scored policy takes the highest of its action values, with ties split."""
+
+    def probabilities(self, observations: Any, masks: rlplug.Bools | None = None) -> rlplug.Floats:
+        values = self.action_values(observations)
+        values = values if masks is None else np.where(masks, values, -np.inf)
+        best = values == values.max(axis=1, keepdims=True)
+        return np.asarray(best / best.sum(axis=1, keepdims=True))
+
+    def action_values(self, observations: Any) -> rlplug.Floats:
+        return np.asarray(self.q[observations])
+
+    def export(self, path: Path) -> str:
+        values = self.action_values(np.arange(len(self.q)))
+        return export_table(self, path, values, self.visits.sum(axis=1) > 0)
+
+
+class Controller(Greedy):
     """Learns action values while it acts ε-greedily.
 
     The scored policy is greedy, with ties split.
     """
 
-    hurries = True
-    """Whether the default step size starts large where there are few steps for each entry."""
+    updates_a_step = 1
 
     class Config(Learner.Config):
-        epsilon: Epsilon = rlplug.Schedule("linear:1:0.1:0.5")
+        alpha: Alpha = FALLING
+        """The step size: a number, visits:POWER[:FRACTION], linear:START:END or geometric:….
+
+        By default it ends the lower, the more steps there are for each entry.
+        """
+        epsilon: Epsilon = rlplug.Schedule("geometric:1:0.2:0.3")
         """The chance of a random action: a number, or a schedule as for alpha."""
 
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
-        if not cls.hurries:
-            return {}
-        compiled = task.get(rlplug.FiniteModel) is not None and given.get("engine") != "python"
-        steps_per_cell = (given.get("steps") or cls.usual_steps(task, compiled)) / _cells(task)
-        if steps_per_cell >= 2500:
-            return {}
-        return {"alpha": f"linear:{min(400 / steps_per_cell, 0.7):.2g}:0"}
-
-    def probabilities(
-        self, observations: rlplug.Ints, masks: rlplug.Bools | None = None
-    ) -> rlplug.Floats:
-        values = (
-            self.q[observations]
-            if masks is None
-            else np.where(masks, self.q[observations], -np.inf)
-        )
-        best = values == values.max(axis=1, keepdims=True)
-        return np.asarray(best / best.sum(axis=1, keepdims=True))
-
-    def action_values(self, observations: rlplug.Ints) -> rlplug.Floats:
-        return self.q[observations]
+        settings = super().defaults(task, given)
+        if cls.Config.model_fields["alpha"].default == FALLING:
+            # A step size by visits would lag for rare actions, and never forget lucky draws.
+            updates = cls.updates_a_step * cls.planned_steps(task, given) / cells_of(task)
+            settings["alpha"] = f"geometric:0.7:{np.clip(1 / updates, 1e-5, 0.3):.2g}"
+        return settings
 
 
 class OnPolicyController(Controller):
@@ -224,10 +277,20 @@ class OnPolicyController(Controller):
     """
 
     length_factor = 4
-    hurries = False
+    additions = ("Some episodes begin with steps that are not learned from (exploring_starts).",)
 
     class Config(Controller.Config):
-        alpha: Alpha = rlplug.Schedule("visits:0.8:0.02")
+        alpha: Alpha = rlplug.Schedule("visits:0.8:0.005")
         """The step size: a number, visits:POWER[:FRACTION], linear:START:END or geometric:…."""
         epsilon: Epsilon = rlplug.Schedule("geometric:1:0.002:0.6")
         """The chance of a random action: a number, or a schedule as for alpha."""
+        exploring_starts: float = Field(0.0, ge=0, le=1)
+        """The share of episodes that learning joins midway, after some rough play.
+
+        By default 0.3, unless you set epsilon.
+        """
+
+    @classmethod
+    def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
+        starts = "epsilon" not in given and "exploring_starts" in cls.Config.model_fields
+        return super().defaults(task, given) | ({"exploring_starts": 0.3} if starts else {})

@@ -81,6 +81,8 @@ class MCControl(MonteCarlo, OnPolicyController):
     length_factor = 12
 
     class Config(VisitOptions, OnPolicyController.Config):
+        alpha: Alpha = rlplug.Schedule("visits:0.8:0.02")
+        """The step size. Whole returns are noisy, so it forgets more slowly than Sarsa's."""
         epsilon: Epsilon = rlplug.Schedule("geometric:0.8:0.002")
         """The chance of a random action: a number, or a schedule as for alpha."""
 

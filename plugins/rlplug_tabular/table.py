@@ -60,6 +60,9 @@ class Table(NamedTuple):
     gamma: float
     alpha: Rate
     epsilon: Rate
+    exploring_starts: float
+    prelude: rlplug.Ints
+    """The share of episodes that begin with a prelude, and how far the present one has got."""
     clock: rlplug.Ints
     """The steps taken."""
     bits: rlplug.Array

@@ -9,7 +9,7 @@ from support import AGENTS, ENVS, cli, cli_json
 def test_a_refusal_says_why_and_what_would_fit():
     error = cli("train ddpg gridworld").stderr
     assert "ddpg needs continuous actions, but gridworld has Discrete(4)." in error
-    assert "Agents that fit: q-learning, sarsa, ppo" in error
+    assert "Agents that fit: auto, q-learning, sarsa, ppo" in error
     assert "rlplug list agents --for gridworld" in error
 
 

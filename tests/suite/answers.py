@@ -65,7 +65,7 @@ def _lot(requests, returns):
     return renting @ returning, 10 * (np.arange(21) - renting @ np.arange(21))
 
 
-def car_rental():
+def car_rental_arrays():
     (first, takings1), (second, takings2) = _lot(3, 3), _lot(4, 2)
     moves, rewards = np.zeros((441, 11, 441)), np.zeros((441, 11))
     for i, j, action in np.ndindex(21, 21, 11):
@@ -73,7 +73,11 @@ def car_rental():
         m, n = min(i - moved, 20), min(j + moved, 20)
         moves[21 * i + j, action] = np.outer(first[m], second[n]).ravel()
         rewards[21 * i + j, action] = takings1[m] + takings2[n] - 2 * abs(moved)
-    return float(methods.policy_iteration(moves, rewards, 0.9)[0][21 * 10 + 10])
+    return moves, rewards
+
+
+def car_rental():
+    return float(methods.policy_iteration(*car_rental_arrays(), 0.9)[0][21 * 10 + 10])
 
 
 def key_door():

@@ -37,8 +37,7 @@ TASKS = {
 QUICK = [("q-learning", task) for task in TASKS] + [
     (agent, task) for agent in CONTROLLERS for task in list(TASKS)[:2]
 ]
-SAFE_ROUTE_GAP = 0.283
-"""That of the top row of CliffWalking, which an on-policy agent may keep to."""
+QUICK += [("sarsa", "CliffWalking-v1")]
 
 
 @pytest.mark.parametrize(
@@ -48,9 +47,8 @@ SAFE_ROUTE_GAP = 0.283
 def test_a_controller_ends_near_the_optimum(agent, task):
     env, settings = TASKS[task]
     result = rlplug.train(agent, env, env_settings=settings, eval_every=0)
-    allowed = 0.01 if agent in OFF_POLICY else SAFE_ROUTE_GAP if task == "CliffWalking-v1" else 0.05
     assert (result.engine, result.exact) == ("compiled", True)
-    assert result.gap <= allowed
+    assert result.gap <= (0.01 if agent in OFF_POLICY else 0.03)
 
 
 def test_q_learning_reverses_the_magnet():

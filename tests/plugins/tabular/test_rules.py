@@ -85,7 +85,9 @@ def test_ties_are_broken_at_random(agent, offer_model):
 def test_first_and_every_visit_differ_as_they_should(agent, visit, value, engine):
     table = [[[(1, min(s + 1, 2), 1, s == 2)]] for s in range(3)]
     model = rlplug.FiniteModel.from_table(table, observations=np.zeros(3, int))
-    _, run = trained(agent, model, gamma=1, steps=3000, settings={"visit": visit, "engine": engine})
+    settings = {"visit": visit, "engine": engine}
+    settings |= {"exploring_starts": 0} if agent == "mc-control" else {}
+    _, run = trained(agent, model, gamma=1, steps=3000, settings=settings)
     assert first_value(run) == pytest.approx(value)
 
 
@@ -234,7 +236,7 @@ def test_a_schedule_that_forgets_halves_the_visits(offer_model):
         "td-prediction",
         tabled([[[(1, 0, 1, False)]]], offer_model=offer_model),
         steps=8,
-        settings={"alpha": "visits:1:0.5"},
+        settings={"alpha": "visits:1:0.5", "initial_value": 0},
         gamma=0.5,
     )
     # Each step closes the share α(1 − γ) of the distance to the value 2.

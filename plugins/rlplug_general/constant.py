@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlplug
-from rlplug_tabular.constant_value import episode_steps, estimate_value
+from rlplug_general.constant_value import episode_steps, estimate_value
 
 MAX_CHOICES = 4096
 ROUNDS = 6

@@ -1,0 +1,1 @@
+"""Agents for any problem: the baselines, and `auto`, which picks a learner."""

@@ -1,0 +1,73 @@
+"""`auto` picks a learner by what the problem is like, and the run is that learner's."""
+
+import time
+
+import pytest
+
+import rlplug
+from rlplug.runs.folder import RunFolder
+from rlplug.runs.request import Request, plan
+from suite.finite import DeepSea, Inventory
+from suite.nonlinear import DoubleWell, Parking
+from support import cli, cli_json
+
+
+class SlowWell(DoubleWell):
+    def step(self, action):
+        time.sleep(0.004)
+        return super().step(action)
+
+
+class MaskedParking(Parking):
+    def action_masks(self):
+        return [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("env", "steps", "agent", "cause"),
+    [
+        ("gridworld", None, "mbie", "fit in a table"),
+        (Inventory, None, "mbie", "861 pairs"),
+        (DeepSea, None, "mbie", "again and again"),
+        (DoubleWell, None, "ppo", "too many actions"),
+        (Parking, None, "ppo", "too many states"),
+        (MaskedParking, None, "maskable-ppo", "illegal"),
+        (DoubleWell, "20k", "sac", "budget is short"),
+        (Parking, "20k", "dqn", "budget is short"),
+        (SlowWell, None, "sac", "simulator is slow"),
+    ],
+)
+def test_it_picks_by_what_the_problem_is_like(env, steps, agent, cause):
+    run = plan(Request("auto", env, steps=steps), RunFolder("."))
+    run.task.close()
+    assert run.spec.agent == agent
+    assert cause in run.spec.chosen_because
+    assert (run.spec.steps == 10_000) == (env is SlowWell)
+
+
+def test_the_run_is_that_of_the_chosen_agent_and_says_why():
+    done = cli("train auto recycling-robot --steps 5k --set confidence=1 --out run")
+    assert "mbie, because 6 pairs" in done.stdout
+    direct = cli_json("train mbie recycling-robot --steps 5k --set confidence=1")
+    again = rlplug.eval("run")
+    assert (again.agent, again.fingerprint) == ("mbie", direct["fingerprint"])
+    assert (direct["chosen_because"], "fit in a table" in again.chosen_because) == (None, True)
+    assert rlplug.resume("run", steps="6k").steps == 6000
+
+
+def test_it_takes_part_in_a_comparison_under_its_own_name():
+    rows = cli_json("compare auto random --env recycling-robot --steps 2k --seeds 2")["results"]
+    assert [(row["agent"], row["runs"][0]["agent"]) for row in rows] == [
+        ("auto", "mbie"),
+        ("random", "random"),
+    ]
+
+
+def test_a_third_party_may_choose_too():
+    class Always(rlplug.Chooser):
+        @classmethod
+        def choose(cls, task, steps):
+            return rlplug.Choice("sarsa", "I like it", 700)
+
+    result = rlplug.train(Always, "recycling-robot")
+    assert (result.agent, result.chosen_because, result.steps) == ("sarsa", "I like it", 700)
