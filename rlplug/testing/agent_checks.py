@@ -24,7 +24,8 @@ from rlplug.runs.training import start
 from rlplug.testing import puzzles
 from rlplug.testing.lost_state import lost_attributes
 from rlplug.testing.puzzles import FarTarget, Form, Log, Puzzle, PuzzleEnv
-from rlplug.testing.verdicts import Failed, Skipped, verdict
+from rlplug.testing.units import OTHER_UNITS, STATES, Ring, Units
+from rlplug.testing.verdicts import Failed, Noted, Skipped, verdict
 
 BUDGETS = (4_000, 16_000, 64_000, 256_000)
 """An agent that fails a puzzle tries again with the next budget, while that takes under…"""
@@ -32,6 +33,7 @@ RETRY_SECONDS = 60.0
 SHORT = 2_500
 RIGHT_SHARE = 0.7
 DRAWS = 100
+TRIAL_SHARE = 0.15
 _NEEDS = {"evaluation": "seeding", "save-restore": "evaluation"}
 
 
@@ -113,6 +115,7 @@ class Exam:
             lessons["truncation"] = _skip(
                 "it is declared to learn from whole episodes, without values"
             )
+        lessons["units"] = self.units
         if self._form.continuous:
             # Without noise it would fail everything else too, so this comes first.
             return (
@@ -154,8 +157,10 @@ class Exam:
 
     def budget(self) -> None:
         run, log = self.trained
-        # Evaluation plays a few episodes more, and a rollout may be finished past the budget.
-        if not run.steps <= len(log.actions) <= run.steps + 4 * 200 + 50:
+        # The host's probes and evaluation play some more, and an agent may try out its policy.
+        most = (1 + TRIAL_SHARE) * run.steps + 4 * 200 + 50 + run.task.surveyed_steps
+        trained = run.task.training.clock.steps
+        if not run.steps <= len(log.actions) <= most or trained > run.steps + 200:
             raise Failed(
                 f"it took about {len(log.actions):,} steps, and reported {run.steps:,}. Call"
                 " budget.spend for each step."
@@ -261,6 +266,30 @@ class Exam:
             raise Failed(
                 f"from 10 to 20, the best action is 12, and it plays {means[-1]:.3g}. Are actions"
                 " scaled alike for the environment, for learning and in the policy?"
+            )
+
+    def units(self) -> None:
+        """Most algorithms as published depend on units, so that is no fault."""
+        if "model" in self._form.offers:
+            raise Skipped("it plans on a model")
+
+        def solves(units: Units, steps: int) -> bool:
+            ring, states = Ring(self._form, units), np.repeat(np.arange(STATES), DRAWS)
+            try:
+                run = self._train(lambda: Ring(self._form, units), steps)
+                with seeded_globals(0), np.errstate(all="ignore"):
+                    actions = run.policy(np.random.default_rng(0))(ring.shown(states), None)
+            except (Failed, RunError):
+                return False
+            paying = ring.chance_of_paying(states, actions).reshape(STATES, -1)
+            return bool(paying.mean(axis=1).min() >= RIGHT_SHARE)
+
+        if not (steps := next((n for n in self._budgets[:2] if solves(Units(), n)), None)):
+            raise Skipped("it did not solve the problem in plain units")
+        if failed := [words for words, units in OTHER_UNITS.items() if not solves(units, steps)]:
+            raise Noted(
+                f"it solves a small problem, but not if {', nor if '.join(failed)}. Users may"
+                " have to scale their problems for it; rlplug.Scales does that."
             )
 
     def _masters(self, env: Any, solved: Callable[[Run], bool]) -> bool:

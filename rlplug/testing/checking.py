@@ -29,7 +29,8 @@ def check(
 ) -> Result:
     """Check a registered name, a class, `FILE.py:Class`, or all that `FILE.py` holds.
 
-    Each of the result's `checks` has its `name`, a `status` of pass, fail or skip, and a `detail`.
+    Each of the result's `checks` has its `name`, a `status` of pass, fail, skip or note, and a
+    `detail`.
     """
     seed, plugins, registries = parse_count(seed, "seed"), as_list(plugins), as_list(registries)
     target = str(target) if isinstance(target, Path) else target
@@ -58,7 +59,7 @@ def check(
         for number, row in enumerate(verdicts, 1):
             rows.append({"target": name, "kind": kind} | row)
             if progress:
-                progress(min(number / 14, 0.99), f"{name}: {row['name']}")
+                progress(min(number / 16, 0.99), f"{name}: {row['name']}")
     return Result(ok=all(row["ok"] for row in rows), checks=rows)
 
 

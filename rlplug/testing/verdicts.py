@@ -14,12 +14,18 @@ class Skipped(Exception):
     """The message says why the check does not apply."""
 
 
+class Noted(Exception):
+    """The message says what a user should know. It fails nothing."""
+
+
 def verdict(name: str, check: Callable[[], object]) -> dict[str, Any]:
     status, detail = "pass", None
     try:
         check()
     except Skipped as reason:
         status, detail = "skip", str(reason)
+    except Noted as remark:
+        status, detail = "note", str(remark)
     except Failed as diagnosis:
         status, detail = "fail", str(diagnosis)
     except Exception as error:
