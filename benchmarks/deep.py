@@ -12,16 +12,21 @@ from benchmarks.measuring import peer, report, script, timed, train
 
 UNSCORED = "--eval-every 0 --episodes 1 --no-optimum"
 UNSCALED = "--set normalize=false --set normalize_reward=false"
+PLAIN = f"{UNSCALED} --set restarts=0 --set keep_best=false"
+REPLAY = f"{PLAIN} --set activation=relu --set n_steps=1"
 ONE_BY_ONE = "--set n_envs=1 --set gradient_steps=1"
 SAC = (
-    f"sac Pendulum-v1 --steps 10000 {ONE_BY_ONE} {UNSCALED} --set batch_size=100 --set tau=0.005"
+    f"sac Pendulum-v1 --steps 10000 {ONE_BY_ONE} {REPLAY} --set batch_size=100 --set tau=0.005"
     " --set learning_starts=100 --set learning_rate=0.001 --set ent_coef=auto_0.5"
 )
 DDPG = (
-    f"ddpg Pendulum-v1 --steps 6000 --no-preset {ONE_BY_ONE} {UNSCALED} --set learning_starts=1000"
-    " --set tau=0.005 --set learning_rate=0.002"
+    f"ddpg Pendulum-v1 --steps 6000 --no-preset {ONE_BY_ONE} {REPLAY} --set learning_starts=1000"
+    " --set tau=0.005 --set learning_rate=0.002 --set noise_std=0.2 --set bound_penalty=0"
 )
-PPO = f"ppo Pendulum-v1 --steps 65536 {UNSCALED} --set n_envs=8 --set n_steps=128"
+PPO = (
+    f"ppo Pendulum-v1 --steps 65536 {PLAIN} --set n_envs=8 --set n_steps=128 --set n_epochs=6"
+    " --set batch_size=256 --set spread=none --set bound_penalty=0"
+)
 """These are the settings of the scripts in peers/."""
 TORCH, WIDE = "--set engine=torch", "--set net_arch=[256,256]"
 

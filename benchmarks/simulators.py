@@ -12,7 +12,8 @@ from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import open_problem
 
 STEPS, COPIES = 4096, 16
-"""`ppo` has that many copies by default, and peers/sb3_subproc.py takes its other settings."""
+PPO = "--set n_envs=16 --set n_steps=64 --set batch_size=256 --set n_epochs=6 --set keep_best=false"
+"""These are the settings of peers/sb3_subproc.py."""
 
 
 def measure():
@@ -34,7 +35,7 @@ def measure():
 
 def seconds(plant, workers):
     line = f"ppo {HERE / 'peers' / 'plants.py'}:{plant} --steps {STEPS} --workers {workers}"
-    return train(f"{line} --eval-every 0 --episodes 1 --no-optimum")["train_seconds"]
+    return train(f"{line} {PPO} --eval-every 0 --episodes 1 --no-optimum")["train_seconds"]
 
 
 def through_the_seam(batch):

@@ -1,0 +1,154 @@
+"""The gaps that the defaults reach with no preset: python -m benchmarks.gaps [NAME...]
+
+Names of agents, problems or groups narrow it. It prints the tables of docs/results.md. The whole
+takes some hours of one core; each result is kept in --out, so a second call goes on from there.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+import rlplug
+
+TESTS = Path(__file__).parents[1] / "tests"
+GROUPS = {
+    "tuned": (
+        "Inventory Gambler Reactor TwoCarts HeatedRod DoubleWell Parking trap zermelo Pendulum-v1"
+        " RiverSwim MountainCar-v0"
+    ),
+    "untuned": (
+        "CarRental KeyDoor OpticalTrap Docking Fishery Whirlpool Thermostat PestControl Tumbler"
+        " qubit DeepSea MountainCarContinuous-v0"
+    ),
+    "later": "Evaporator Ferry Levitator Reservoir Server Savings",
+    "models": (
+        "inventory gambler car_rental recycling-robot gridworld FrozenLake8x8-v1 Taxi-v4"
+        " CliffWalking-v1 CliffWalkingSlippery-v1"
+    ),
+}
+NEED_EXPLORING = {"RiverSwim", "DeepSea", "MountainCar-v0", "MountainCarContinuous-v0"}
+DEEP = ["auto", "ppo", "vpg", "sac", "td3", "ddpg"]
+TABULAR = "q-learning double-q-learning dyna-q mbie sarsa expected-sarsa n-step-sarsa"
+TABULAR = [*TABULAR.split(), "sarsa-lambda", "mc-control"]
+FIRST_SEED = 100
+
+
+def problem(name):
+    """The arguments of `rlplug.train`."""
+    for file in (TESTS / "suite").glob("*.py"):
+        if f"class {name}(" in file.read_text():
+            return {"env": f"{file}:{name}"}
+    sys.path.insert(0, str(TESTS))
+    from suite import models
+
+    if hasattr(models, name):
+        return dict(zip(("env", "gamma"), getattr(models, name)(), strict=True))
+    return {"env": name}
+
+
+def run(agent, name, seed, out):
+    """None if the agent does not fit. `auto` shares the run of the agent that it picks."""
+    if not (kept := out / f"{agent} {name} {seed}.json").exists():
+        options, started = problem(name) | {"seed": seed, "no_preset": True}, perf_counter()
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                if agent == "auto" and picks_ppo(options):
+                    result = run("ppo", name, seed, out)
+                else:
+                    result = rlplug.train(agent, **options, eval_every=0, out=f"{folder}/run")
+                    result |= {"whole_seconds": perf_counter() - started}
+            except rlplug.InputError as error:
+                if "needs continuous actions" not in str(error):
+                    raise
+                result = None
+        kept.write_text(json.dumps(result))
+        if result:
+            times = f"{result['train_seconds']:.0f} s of {result['whole_seconds']:.0f}"
+            print(agent, name, seed, f"{gap(result):.2f}%", times, file=sys.stderr, flush=True)
+    return json.loads(kept.read_text())
+
+
+def picks_ppo(options):
+    from rlplug.runs.folder import RunFolder
+    from rlplug.runs.request import Request, plan
+
+    planned = plan(Request("auto", **options), RunFolder("."))
+    planned.task.close()
+    return planned.spec.agent == "ppo" and planned.spec.steps == planned.agent.default_steps()
+
+
+def gap(result):
+    return float("inf") if result["gap"] is None else 100 * result["gap"]
+
+
+def table(agents, names, results):
+    def row(*cells):
+        print("|", " | ".join(cells), "|")
+
+    def shown(percent):
+        return "never ends" if percent == float("inf") else f"{round(percent, 2) + 0:,.2f}"
+
+    gaps = {pair: median(map(gap, runs)) for pair, runs in results.items() if pair[1] in names}
+    counted = [
+        [g for (a, n), g in gaps.items() if a == agent and n not in NEED_EXPLORING] or [0.0]
+        for agent in agents
+    ]
+    row("", *(f"`{agent}`" for agent in agents))
+    row(*["---"] * (len(agents) + 1))
+    for name in names:
+        row(name, *(shown(gaps[a, name]) if (a, name) in gaps else "" for a in agents))
+    row("**Median**", *(shown(median(own)) for own in counted))
+    row("**Worst**", *(shown(max(own)) for own in counted))
+    longest = [
+        [r["train_seconds"] for n in names for r in results.get((agent, n), [])] for agent in agents
+    ]
+    row("Longest training, s", *(f"{max(own, default=0):.0f}" for own in longest))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--out", type=Path, default=Path("runs/gaps"))
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+
+    def among(names):
+        asked = set(given.names).intersection(names)
+        return [name for name in names if name in asked or not asked]
+
+    everything = " ".join(GROUPS.values()).split()
+    plans = {
+        group: (
+            [a for a in among(DEEP + TABULAR) if (a in TABULAR) == (group == "models")],
+            [name for name in among(everything) if name in GROUPS[group].split()],
+        )
+        for group in among(list(GROUPS))
+    }
+    jobs = [
+        (agent, name, seed, given.out)
+        for seed in range(FIRST_SEED, FIRST_SEED + given.seeds)
+        for agents, names in plans.values()
+        for agent in reversed(agents)
+        for name in names
+        if agent == "auto" or name not in NEED_EXPLORING
+    ]
+    results = {}
+    with ProcessPoolExecutor(given.jobs) as pool:
+        for job, result in zip(jobs, pool.map(run, *zip(*jobs, strict=True)), strict=True):
+            if result:
+                results.setdefault(job[:2], []).append(result)
+    for group, (agents, names) in plans.items():
+        if agents and names:
+            print(f"\n{group}\n")
+            table(agents, names, results)
+
+
+if __name__ == "__main__":
+    main()
