@@ -6,6 +6,7 @@ takes some hours of one core; each result is kept in --out, so a second call goe
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -19,13 +20,13 @@ TESTS = Path(__file__).parents[1] / "tests"
 GROUPS = {
     "tuned": (
         "Inventory Gambler Reactor TwoCarts HeatedRod DoubleWell Parking trap zermelo Pendulum-v1"
-        " RiverSwim MountainCar-v0"
+        " KeyDoor Levitator RiverSwim MountainCar-v0"
     ),
     "untuned": (
-        "CarRental KeyDoor OpticalTrap Docking Fishery Whirlpool Thermostat PestControl Tumbler"
+        "CarRental OpticalTrap Docking Fishery Whirlpool Thermostat PestControl Tumbler"
         " qubit DeepSea MountainCarContinuous-v0"
     ),
-    "later": "Evaporator Ferry Levitator Reservoir Server Savings",
+    "later": "Evaporator Ferry Reservoir Server Savings",
     "models": (
         "inventory gambler car_rental recycling-robot gridworld FrozenLake8x8-v1 Taxi-v4"
         " CliffWalking-v1 CliffWalkingSlippery-v1"
@@ -83,7 +84,10 @@ def picks_ppo(options):
 
 
 def gap(result):
-    return float("inf") if result["gap"] is None else 100 * result["gap"]
+    """Infinite for a policy that never ends, and NaN where no optimum was found."""
+    if result["gap"] is None:
+        return math.nan if result["optimum"] is None else math.inf
+    return 100 * result["gap"]
 
 
 def table(agents, names, results):
@@ -91,11 +95,18 @@ def table(agents, names, results):
         print("|", " | ".join(cells), "|")
 
     def shown(percent):
-        return "never ends" if percent == float("inf") else f"{round(percent, 2) + 0:,.2f}"
+        if not math.isfinite(percent):
+            return "never ends" if percent > 0 else "no optimum found"
+        return f"{round(percent, 2) + 0:,.2f}"
 
     gaps = {pair: median(map(gap, runs)) for pair, runs in results.items() if pair[1] in names}
     counted = [
-        [g for (a, n), g in gaps.items() if a == agent and n not in NEED_EXPLORING] or [0.0]
+        [
+            g
+            for (a, n), g in gaps.items()
+            if a == agent and n not in NEED_EXPLORING and not math.isnan(g)
+        ]
+        or [math.nan]
         for agent in agents
     ]
     row("", *(f"`{agent}`" for agent in agents))

@@ -41,6 +41,10 @@ def episodes(task: rlplug.Task, steps: int, given: Mapping[str, Any]) -> Setting
     last = (1 - gamma) / 2
     if task.gamma == 1 and survey.length:
         settings["train_gamma"], last = 1.0, min(last, 0.25 / survey.length)
+    if growth := survey.growth:
+        # Unless episodes are cut faster than their costs grow, the few longest are all that counts.
+        first, last = min(1.25 * growth, 0.5), min(max(growth / 8, last), 0.5)
+        return settings | {"restarts": f"geometric:{first:.2g}:{last:.2g}"}
     first = last if survey.sparse else max(min(20 * last, 0.1), last)
     return settings | {"restarts": f"geometric:{first:.2g}:{last:.2g}:0.3"}
 

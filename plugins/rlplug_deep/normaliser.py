@@ -16,7 +16,7 @@ class Normaliser(VecNormalize):
         self.scales, self.norm_obs = scales, norm_obs
         self._replays = False
         self.novelty: rlplug.Novelty | None = None
-        self.curiosity = 0.0
+        self.curiosity, self._horizon = 0.0, 1 / max(1 - scales.gamma, 0.005)
 
     def serve(self, replay: Any, practice: rlplug.Practice) -> None:
         """A replay buffer keeps what really happened, and that is scaled as it is drawn."""
@@ -74,7 +74,9 @@ class Normaliser(VecNormalize):
         """As an on-policy learner gets them. Where an episode is over, `inputs` start the next."""
         shown = self.normalize_reward(rewards, terminated)
         if self.novelty and self.curiosity:
-            shown += self.curiosity * self.novelty.bonus(inputs, self.scales.memory) * ~done
+            # An end counts as staying at the start, or it would be a way out of familiar places.
+            steps = np.where(terminated, self._horizon, ~done)
+            shown += self.curiosity * steps * self.novelty.bonus(inputs, self.scales.memory)
         return shown
 
     def normalize_obs(self, obs: Any) -> Any:

@@ -88,7 +88,9 @@ class OnPolicy(SB3Agent):
 
     def follow_schedules(self, budget: rlplug.Budget) -> None:
         super().follow_schedules(budget)
-        self.normaliser.curiosity = self.now("curiosity")
+        # Until some reward has told anything, there is nothing else to learn from.
+        waits = self.config.normalize_reward and not self.normaliser.scales.units.factor
+        self.normaliser.curiosity = self.config.curiosity.start if waits else self.now("curiosity")
         self.model.ent_coef = self.now("ent_coef")
         if self.sets_spread:
             self._set_spread()

@@ -32,7 +32,9 @@ class Rescaler:
         kinds = {type(x) for n, x in policy.named_modules() if n.endswith("features_extractor")}
         # ARS keeps its weights apart from its network.
         plain = kinds <= {FlattenExtractor, CombinedExtractor} and not hasattr(model, "weights")
-        self._layers = first_layers(policy) if scales_inputs and plain else {}
+        self._categories = len(getattr(model.observation_space, "nvec", ()))
+        self._first = first_layers(policy) if (scales_inputs or self._categories) and plain else {}
+        self._layers = self._first if scales_inputs else {}
         biases = [getattr(layer, "bias", None) for layer in self._layers]
         biased = all(bias is not None and bias is not False for bias in biases)
         self._forgets = not scales_inputs or (bool(self._layers) and biased)
@@ -47,8 +49,13 @@ class Rescaler:
         for layer in _value_layers(policy):
             for weights in layer.parameters():
                 weights.zero_()
-        for layer, width in self._layers.items():
-            if isinstance(layer, nn.Linear) and layer not in _last_layers(policy):
+        for layer, width in self._first.items():
+            if not isinstance(layer, nn.Linear) or layer in _last_layers(policy):
+                continue
+            # One category is a table already. Several must mix, or a maze cannot be told.
+            if self._categories > 1:
+                layer.weight.normal_(0, 2.5 / self._categories**0.5)
+            elif not self._categories:
                 gain = 1 + 2 / width
                 layer.weight.normal_(0, gain / layer.in_features**0.5)
                 layer.bias.normal_(0, 0.7 * gain)

@@ -63,7 +63,9 @@ class Sampler:
         if model and self.answer.solution and self.answer.solution.horizon:
             steps = self.answer.solution.horizon
         if (estimate := self.answer.estimate) and beyond and not model:
-            steps, how["outlast"] = estimate.horizon or steps, estimate.truncates_at or math.inf
+            # A solver finds no counter where a class goes by the length of its log.
+            cut = estimate.truncates_at or (task.habits.truncates_at and task.survey(10**6).cut_at)
+            steps, how["outlast"] = estimate.horizon or steps, cut or math.inf
         steps = min(steps, most_steps or steps)
         if pace:
             steps, how["deadline"] = min(steps, pace.steps), pace.deadline

@@ -64,7 +64,7 @@ class Scales:
 
     def __init__(self, width: int, copies: int, gamma: float, as_sb3: bool = False) -> None:
         self.seen, self.earned = Moments((width,)), Moments(())
-        self.returns, self._gamma, self._as_sb3 = np.zeros(copies), gamma, as_sb3
+        self.returns, self.gamma, self._as_sb3 = np.zeros(copies), gamma, as_sb3
         self._mean_reward = self._ending = 0.0
         self.memory = math.inf
         """The steps over which the moments forget by a factor of e."""
@@ -83,7 +83,7 @@ class Scales:
             self._mean_reward += float(np.add.reduce(rewards - self._mean_reward)) / both
             self._ending += (np.count_nonzero(terminated) - len(rewards) * self._ending) / both
         each, last = self._offsets()
-        decay = self._gamma if self._as_sb3 else min(self._gamma, SLOWEST_DECAY)
+        decay = self.gamma if self._as_sb3 else min(self.gamma, SLOWEST_DECAY)
         self.returns = decay * self.returns + (rewards - each) - last * terminated
         self.earned.note(self.returns, self.memory)
         # Otherwise the sums run on, so that a prize at the end weighs as it does in the values.
@@ -118,7 +118,7 @@ class Scales:
         self.units = self.measured() if self._as_sb3 else Units(*state["units"])
 
     def _offsets(self) -> tuple[float, float]:
-        if not (lost := 1 - self._gamma + self._gamma * self._ending):
+        if not (lost := 1 - self.gamma + self.gamma * self._ending):
             return self._mean_reward, 0.0
         mean = self._mean_reward
-        return mean * ((1 - self._gamma) / lost), mean * self._gamma / lost
+        return mean * ((1 - self.gamma) / lost), mean * self.gamma / lost

@@ -1,6 +1,7 @@
 """What a short spell of random play shows of a task, for settings to derive from."""
 
 import copy
+import math
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from rlplug.core.codec import Codec
 from rlplug.core.spaces import as_bytes
 from rlplug.core.state import seeded_globals
 from rlplug.errors import RunError
+from rlplug.mdp.arrays import Floats
 from rlplug.simulation.form import Clock, Form
 from rlplug.simulation.single_env import SingleEnv
 
@@ -36,8 +38,12 @@ class Survey:
     """Whether an episode terminated."""
     length: int | None = None
     """The steps after which each of several episodes terminated, if it was always the same."""
+    cut_at: int | None = None
+    """Likewise, those after which each was truncated."""
     sparse: bool = False
     """Whether nearly every reward was the usual one for its action, whatever the state."""
+    growth: float = 0.0
+    """The rate a step at which rewards grew in size, if they did so exponentially."""
     distinct: int = 0
     """How many different observations there were."""
 
@@ -57,6 +63,7 @@ def survey_of(steps: int, form: Form, env: Env) -> Survey:
     codec, tried = Codec.of(space), [space.sample() for _ in range(TRIED_ACTIONS)]
     by_action: defaultdict[int, Counter[float]] = defaultdict(Counter)
     rewards, lengths, seen, ends, telling = [], [], set(), False, 0
+    longest: list[float] = []
     with seeded_globals(0), suppress(RunError):
         for _ in range(steps):
             if not single.running:
@@ -69,15 +76,18 @@ def survey_of(steps: int, form: Form, env: Env) -> Survey:
             observation, reward, terminated, _, _ = single.step(action)
             seen.add(hash(as_bytes(observation)))
             rewards.append(reward)
+            if single.elapsed > len(longest):
+                longest = rewards[-single.elapsed :]
             if terminated:  # An end that pays nothing, where nothing was paid, tells nothing.
                 ends, telling = True, telling + any(rewards[-2:])
             else:
                 by_action[choice][reward] += 1
             if not single.running:
-                lengths.append(single.elapsed * terminated)
+                lengths.append(single.elapsed if terminated else -single.elapsed)
     if not rewards:
         return Survey()
     telling += sum(paid.total() - max(paid.values()) for paid in by_action.values())
+    always = lengths[0] if len(lengths) > 1 and len(set(lengths)) == 1 else 0
     recurring = len(rewards) >= max(2 * RARE, 5 * len(by_action))
     return Survey(
         steps=len(rewards),
@@ -85,7 +95,19 @@ def survey_of(steps: int, form: Form, env: Env) -> Survey:
         mean_reward=float(np.mean(rewards)),
         rewards_vary=min(rewards) < max(rewards),
         ends=ends,
-        length=(lengths[0] or None) if len(lengths) > 1 and len(set(lengths)) == 1 else None,
+        length=always if always > 0 else None,
+        cut_at=-always if always < 0 else None,
         sparse=recurring and telling * RARE < len(rewards),
+        growth=_growth(np.array(longest)),
         distinct=len(seen),
     )
+
+
+def _growth(rewards: Floats) -> float:
+    """Of one episode. No power of the time that physics knows grows so fast."""
+    if (half := len(rewards) // 2) < 8:
+        return 0.0
+    reach = np.maximum.accumulate(np.abs(rewards - rewards[0]))
+    early, middle, late = reach[[half // 2, half, -1]].tolist()
+    explodes = 0 < 30 * early < middle and 1000 * middle < late
+    return math.log(late / middle) / half if explodes else 0.0

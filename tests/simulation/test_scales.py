@@ -8,7 +8,7 @@ import rlplug
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import open_problem
 from suite.finite import DeepSea, Gambler, Inventory
-from suite.linear import Docking
+from suite.linear import Docking, Levitator, Reactor
 from suite.nonlinear import Whirlpool
 
 
@@ -60,6 +60,14 @@ def test_centring_lowers_the_return_of_any_episode_by_the_same_amount(gamma):
 def test_a_survey_tells_rare_prizes_and_fixed_lengths(env, sparse, length):
     survey = open_problem(discover(), env, {}).task.survey(1_000_000)
     assert (survey.sparse, survey.length) == (sparse, length)
+
+
+def test_a_survey_measures_an_explosion_of_costs():
+    growth = [
+        open_problem(discover(), e, {}).task.survey(10**6).growth for e in (Levitator, Reactor)
+    ]
+    # The cost is the square of a distance that grows at the rate √1635 a second.
+    assert growth == [pytest.approx(2 * 1635**0.5 * 2e-3, rel=0.02), 0]
 
 
 def test_novelty_pays_more_for_what_was_seen_less():

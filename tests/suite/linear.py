@@ -149,3 +149,23 @@ class Docking(gym.Env):
             reward -= 20 * self.pos**2 + 10 * self.vel**2
         observation = {"motion": np.array([self.pos, self.vel]), "time": self.t}
         return observation, reward, self.t == 25, False, {}
+
+
+class Levitator(gym.Env):
+    """Hold a steel ball 12 mm below a magnet, about which it is unstable. Metres and amperes."""
+
+    def __init__(self):
+        self.observation_space = Box(-np.inf, np.inf, (2,), np.float64)
+        self.action_space = Box(0.0, 1.6, (1,), np.float64)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.gap, self.speed = 0.012 + self.np_random.uniform(-5e-4, 5e-4), 0.0
+        return np.array([self.gap, self.speed]), {}
+
+    def step(self, action):
+        extra, away = float(action[0]) - 0.8, self.gap - 0.012
+        cost = (away / 1e-3) ** 2 + 10 * extra**2
+        self.speed += 2e-3 * (1635 * away - 24.5 * extra) + self.np_random.normal(0, 2e-4)
+        self.gap += 2e-3 * self.speed
+        return np.array([self.gap, self.speed]), -cost, False, False, {}

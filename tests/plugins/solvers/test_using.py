@@ -146,3 +146,10 @@ def test_the_actor_physicist_learns_from_a_coarse_solution_alone(tmp_path):
     shutil.rmtree(tmp_path / "cache")
     critic = rlplug.load(result.run).agent.coarse
     assert critic.values(np.array([[101.0]]), 0) == pytest.approx(tank_value(P), rel=0.02)
+
+
+def test_a_class_that_truncates_by_the_length_of_its_log_gets_a_gap():
+    from suite.nonlinear import Fishery
+
+    result = rlplug.train("constant", Fishery, settings={"action": 0.2}, episodes=10, eval_every=0)
+    assert (result.gap > 0, result.at_horizon) == (True, False)
