@@ -36,6 +36,7 @@ class MBIE(Greedy):
     saved = (*Greedy.saved, "catalogue")
     additions = (
         "The bonus comes from the measured spread of each pair's outcomes, so it has no units.",
+        "The bonus guides the choice in its own state only, and is not backed up.",
         "The tries after which a pair is known grow with the logarithm of the steps.",
     )
 
@@ -82,7 +83,7 @@ class MBIE(Greedy):
 
     def new_memory(self) -> Hopes:
         x, size = new_experience(self.q.size, self.config.planning_steps), self.q.size
-        arrays = np.zeros(size), np.zeros(size), np.zeros(len(self.q)), np.zeros(5)
+        arrays = *(np.zeros(size) for _ in range(3)), np.zeros(len(self.q)), np.zeros(5)
         return Hopes(x, *arrays, np.zeros(2, np.int64), self.config.confidence)
 
     def reserve(self, steps: int) -> None:

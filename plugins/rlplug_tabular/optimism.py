@@ -20,7 +20,9 @@ class Hopes(NamedTuple):
     means: rlplug.Floats
     scatter: rlplug.Floats
     """By cell, the rewards' mean, and the sum of their squares about it."""
+    plain: rlplug.Floats
     values: rlplug.Floats
+    """Q and V without the bonus. Summed along a path, it would favour long ones."""
     seen: rlplug.Floats
     """The LEAST and the MOST reward, the LONGEST episode, the LENGTH of this one, and the ENDS."""
     sweep: rlplug.Ints
@@ -46,10 +48,13 @@ def optimistic(
     h.seen[LENGTH] = 0.0 if terminated or truncated else h.seen[LENGTH] + 1
 
     # A cell is known after some tries, and ever more are asked, so that none is given up for good.
-    steps = t.clock[0] + 1.0
-    known, top = min(1 + steps / (20 * x.used[CELLS]), 3 * math.log(steps + 1)), _top(t, h)
+    # The more cells there are, the longer is also the way to each.
+    steps, cells = t.clock[0] + 1.0, x.used[CELLS]
+    known = min(1 + steps / (5 * cells * math.sqrt(cells)), 3 * math.log(steps + 1))
+    top = _top(t, h)
     _refresh(t, h, s2, known, top)
-    _back_up(t, h, cell, known, top)
+    if x.tries[cell] < 100 or not x.tries[cell] % 8:  # One more of many tries changes little.
+        _back_up(t, h, cell, known, top)
     h.sweep[CREDIT] += x.planning_steps
     while h.sweep[CREDIT] > 0:
         h.sweep[NEXT] = (h.sweep[NEXT] - 1) % x.used[CELLS]
@@ -74,8 +79,8 @@ def _refresh(t: Table, h: Hopes, s: int, known: float, top: float) -> None:
     for i in range(t.n_legal[s]):
         cell = s * t.width + t.legal[s, i]
         if h.x.tries[cell] + 1 <= known:
-            t.q[cell] = top
-        best = max(best, t.q[cell])
+            t.q[cell] = h.plain[cell] = top
+        best = max(best, h.plain[cell])
     h.values[s] = best
 
 
@@ -93,7 +98,10 @@ def _back_up(t: Table, h: Hopes, cell: int, known: float, top: float) -> int:
         explained += times * (x.mean_reward[row] - h.means[cell]) ** 2
         row, work = x.link[row], work + 1
     scatter = square - mean * mean / tries + h.scatter[cell] - explained
-    bonus = h.confidence * math.sqrt(max(scatter, 0.0)) / tries
-    t.q[cell] = min(first + mean / tries + bonus, top)
+    # Bernstein's second term: a few tries that all came out alike prove little.
+    reach = h.confidence / 2 * (h.seen[MOST] - h.seen[LEAST])
+    bonus = h.confidence * (math.sqrt(max(scatter, 0.0)) + reach) / tries
+    h.plain[cell] = min(first + mean / tries, top)
+    t.q[cell] = min(h.plain[cell] + bonus, top)
     _refresh(t, h, cell // t.width, known, top)
     return work + t.width // 4
