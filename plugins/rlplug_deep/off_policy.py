@@ -18,6 +18,7 @@ import rlplug
 from rlplug_deep import bounds, derived
 from rlplug_deep.adapter import SB3Agent
 from rlplug_deep.options import USUAL_NOISE, Fading, NoiseOptions, OffPolicyOptions
+from rlplug_deep.rescaling import last_linear
 from rlplug_deep.tempering import TemperedReplay
 
 DEFAULT_BUFFER_BYTES = 2**30
@@ -186,6 +187,20 @@ class DQN(OffPolicy):
         """The share of the budget over which ε falls from 1."""
         exploration_final_eps: float = Field(0.05, ge=0, le=1)
         """Where ε ends."""
+        optimism: float = 0.0
+        """What values start at, in scaled rewards. By default 3 where rewards are sparse."""
+
+    @classmethod
+    def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
+        settings = super().derive(task, steps, given)
+        # Values that sink wherever the agent has been lead it elsewhere.
+        hopeful = {"optimism": 3.0, "persistence": 0, "restarts": 0}
+        return settings | (hopeful if task.survey(steps).sparse else {})
+
+    def setup(self) -> None:
+        super().setup()
+        for network in self.model.policy.children():
+            last_linear(network).bias.data += self.config.optimism
 
     def arguments(self) -> dict[str, Any]:
         # The target network can move at most once for each step of all copies.

@@ -95,7 +95,7 @@ def _value_layers(policy: Any) -> list[nn.Linear]:
     """The last layer of each network that gives values."""
     networks = [getattr(policy, name, None) for name in ("value_net", "q_net", "quantile_net")]
     networks += getattr(getattr(policy, "critic", None), "q_networks", [])
-    return [_last_linear(network) for network in networks if network is not None]
+    return [last_linear(network) for network in networks if network is not None]
 
 
 def _last_layers(policy: Any) -> list[nn.Module]:
@@ -105,9 +105,9 @@ def _last_layers(policy: Any) -> list[nn.Module]:
         getattr(policy, "action_net", None),
         *(getattr(actor, n, 0) for n in ("mu", "log_std")),
     ]
-    found = [_last_linear(head) for head in heads if isinstance(head, nn.Linear | nn.Sequential)]
+    found = [last_linear(head) for head in heads if isinstance(head, nn.Linear | nn.Sequential)]
     return [*found, *_value_layers(policy)]
 
 
-def _last_linear(network: nn.Module) -> nn.Linear:
+def last_linear(network: nn.Module) -> nn.Linear:
     return [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]

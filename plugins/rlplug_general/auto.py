@@ -47,6 +47,5 @@ class Auto(rlplug.Chooser):
             cause = "the budget is short" if steps else "the simulator is slow"
             if replays == "dqn" or rlplug.is_real(task.action_space):
                 return rlplug.Choice(replays, f"{cause}, so each step is replayed", fewer)
-        kind = "states" if task.n_actions else "actions"
-        because = f"there are too many {kind} for a table, and it is the most precise on many steps"
-        return rlplug.Choice("ppo", because, fewer)
+        cause = "there are too many states" if task.n_actions else "the actions are continuous"
+        return rlplug.Choice("ppo", f"no table will do: {cause}", fewer)

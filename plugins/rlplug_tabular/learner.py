@@ -146,7 +146,7 @@ class Learner(rlplug.Agent):
         model = task.get(rlplug.FiniteModel)
         assert model is not None
         # Noise must be averaged out before close actions can be told apart.
-        noisy = model.pairs.probability.min() < 1 and cells_of(task) > 200
+        noisy = model.pairs.probability.min() < 1 and cells_of(task) > 100
         steps = max(cls.length_factor, 4 * noisy) * 5000 * max(cells_of(task), 1000)
         return min(steps, cls.affordable_steps(model))
 

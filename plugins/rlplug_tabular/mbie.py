@@ -83,7 +83,7 @@ class MBIE(Greedy):
 
     def new_memory(self) -> Hopes:
         x, size = new_experience(self.q.size, self.config.planning_steps), self.q.size
-        arrays = *(np.zeros(size) for _ in range(3)), np.zeros(len(self.q)), np.zeros(5)
+        arrays = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(len(self.q)), np.zeros(5)
         return Hopes(x, *arrays, np.zeros(2, np.int64), self.config.confidence)
 
     def reserve(self, steps: int) -> None:

@@ -62,7 +62,7 @@ OTHER_VALUE = {
     **{"noise": "ornstein-uhlenbeck", "top_quantiles_to_drop_per_net": 2},
     **{"target_update_interval": 2, "exploration_fraction": 1, "exploration_final_eps": 0.9},
     **{"scaling": "sb3", "restarts": 0.5, "persistence": 0.5, "curiosity": 1, "spread": 0.9},
-    **{"bound_penalty": 50, "exploring_starts": 1, "confidence": 0.1},
+    **{"bound_penalty": 50, "exploring_starts": 1, "confidence": 0.1, "optimism": 1},
     "sb3": {"policy_kwargs": {"optimizer_kwargs": {"eps": 0.1}}},
 }
 OPPOSITE = {

@@ -29,7 +29,7 @@ class MaskedParking(Parking):
         ("gridworld", None, "mbie", "fit in a table"),
         (Inventory, None, "mbie", "861 pairs"),
         (DeepSea, None, "mbie", "again and again"),
-        (DoubleWell, None, "ppo", "too many actions"),
+        (DoubleWell, None, "ppo", "actions are continuous"),
         (Parking, None, "ppo", "too many states"),
         (MaskedParking, None, "maskable-ppo", "illegal"),
         (DoubleWell, "20k", "sac", "budget is short"),
