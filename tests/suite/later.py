@@ -1,4 +1,4 @@
-"""Plain classes that were written after the defaults were frozen. None has been tuned on."""
+"""Plain classes that were written after the defaults were tuned. None has been tuned on."""
 
 # Gymnasium declares `metadata` as a plain dict on the class.
 # ruff: noqa: RUF012
