@@ -81,7 +81,7 @@ class SB3Agent(rlplug.Agent):
     def derive(cls, task: rlplug.Task, steps: int, given: Any) -> dict[str, Any]:
         """`defaults` for a budget. It may name options that a subclass lacks."""
         wanted = cls.Config.model_fields["n_envs"].default
-        return derived.episodes(task, steps, given) | {"n_envs": derived.copies(task, wanted)}
+        return derived.episodes(task, steps) | {"n_envs": derived.copies(task, wanted)}
 
     @classmethod
     def steps_for(cls, task: rlplug.Task) -> int:
@@ -99,8 +99,7 @@ class SB3Agent(rlplug.Agent):
         self.outputs = rlplug.Outputs(task, self.acts == "continuous", self.takes_multi_discrete)
         self._check_size()
         self.device_fault = device_fault(config.device)
-        default_gamma = task.gamma if task.gamma < 1 else derived.UNDISCOUNTED_STAND_IN
-        gamma = default_gamma if config.train_gamma is None else config.train_gamma
+        gamma = derived.usual_gamma(task) if config.train_gamma is None else config.train_gamma
         self.gamma = gamma**config.hold
         if config.hold > 1 and (self.uses_masks or self.remembers):
             raise rlplug.InputError(

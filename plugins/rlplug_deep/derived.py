@@ -34,11 +34,14 @@ def usual_steps(task: rlplug.Task, plain: int, batched: int) -> int:
     return batched if light else plain
 
 
-def episodes(task: rlplug.Task, steps: int, given: Mapping[str, Any]) -> Settings:
+def usual_gamma(task: rlplug.Task) -> float:
+    return task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
+
+
+def episodes(task: rlplug.Task, steps: int) -> Settings:
     """The discount to learn with, and how often episodes start anew."""
     survey, settings = task.survey(steps), Settings()
-    gamma = task.gamma if task.gamma < 1 else UNDISCOUNTED_STAND_IN
-    last = (1 - gamma) / 2
+    last = (1 - usual_gamma(task)) / 2
     if task.gamma == 1 and survey.length:
         settings["train_gamma"], last = 1.0, min(last, 0.25 / survey.length)
     if growth := survey.growth:
@@ -111,7 +114,6 @@ def lattice(task: rlplug.Task) -> Settings:
         "n_steps": 32,
         "batch_size": 256,
         "n_epochs": 2,
-        "clip_range": 0.2,
         "gae_lambda": 0.7,
         "learning_rate": "linear:0.005:0",
         "ent_coef": 0.01,

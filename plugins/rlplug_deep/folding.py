@@ -49,11 +49,15 @@ def fold_action_scale(policy: Any, space: spaces.Box) -> None:
         torch.tensor(part, dtype=torch.float32)
         for part in (space.high / 2 - space.low / 2, space.high / 2 + space.low / 2)
     )
-    last = [layer for layer in policy.action_net.modules() if isinstance(layer, nn.Linear)][-1]
+    last = last_linear(policy.action_net)
     last.weight.mul_(half[:, None])
     last.bias.mul_(half).add_(middle)
     if hasattr(policy, "log_std"):
         policy.log_std += half.clamp(min=1e-30).log()
+
+
+def last_linear(network: nn.Module) -> nn.Linear:
+    return [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]
 
 
 def first_layers(policy: Any) -> dict[Any, int]:

@@ -17,8 +17,8 @@ from stable_baselines3.common.noise import VectorizedActionNoise
 import rlplug
 from rlplug_deep import bounds, derived
 from rlplug_deep.adapter import SB3Agent
+from rlplug_deep.folding import last_linear
 from rlplug_deep.options import USUAL_NOISE, Fading, NoiseOptions, OffPolicyOptions
-from rlplug_deep.rescaling import last_linear
 from rlplug_deep.tempering import TemperedReplay
 
 DEFAULT_BUFFER_BYTES = 2**30

@@ -8,7 +8,7 @@ from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtr
 from torch import nn
 
 import rlplug
-from rlplug_deep.folding import first_layers, substitute_inputs
+from rlplug_deep.folding import first_layers, last_linear, substitute_inputs
 
 MEMORY_SHARE, LEAST_MEMORY = 0.02, 2000
 """The scales forget over this share of the budget, or this many steps."""
@@ -107,7 +107,3 @@ def _last_layers(policy: Any) -> list[nn.Module]:
     ]
     found = [last_linear(head) for head in heads if isinstance(head, nn.Linear | nn.Sequential)]
     return [*found, *_value_layers(policy)]
-
-
-def last_linear(network: nn.Module) -> nn.Linear:
-    return [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]

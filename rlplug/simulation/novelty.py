@@ -11,7 +11,7 @@ AXES, CELLS_A_SPREAD = 3, 4
 
 
 class Novelty:
-    """Counts visits to cells, and pays by 1 / √visits (Strehl and Littman, 2008).
+    """Counts visits to cells, and pays −log(visits), so that an even spread of visits pays best.
 
     Categories are their own cells. Numbers are standardised, and projected if they are many.
     """
@@ -19,9 +19,11 @@ class Novelty:
     def __init__(self, width: int, categorical: bool) -> None:
         fixed = np.random.default_rng(0)
         self._seen = None if categorical else Moments((width,))
-        self._axes = np.eye(width)
-        if width > AXES and not categorical:
-            self._axes = fixed.standard_normal((width, AXES)) / np.sqrt(width)
+        self._axes = (
+            fixed.standard_normal((width, AXES)) / np.sqrt(width)
+            if width > AXES and not categorical
+            else np.eye(width)
+        )
         self._keys = fixed.integers(2**40, size=self._axes.shape[1])
         self._visits, self._paid = np.zeros(SLOTS), Moments(())
 

@@ -66,9 +66,9 @@ class Cart(gymnasium.Env):
 STATES = np.random.default_rng(0).normal(size=(200, 2))
 
 
-def on_cart(agent, units, steps, **settings):
+def on_cart(agent, units, steps):
     options = {"discrete": agent not in CONTINUOUS} | units
-    given = {"env_settings": options, "settings": settings, "episodes": 1, "eval_every": 0}
+    given = {"env_settings": options, "episodes": 1, "eval_every": 0}
     return Cart(**options), trained(agent, Cart, steps=steps, **given)[1]
 
 

@@ -9,12 +9,12 @@ from suite.answers import car_rental_arrays
 MOST_DEMAND = 40
 
 
-def inventory(shift=0.0):
+def inventory():
     stock, order, demand = np.indices((41, 21, MOST_DEMAND)).reshape(3, -1)
     held = np.minimum(stock + order, 40)
     left = np.maximum(held - demand, 0)
     cost = 2000 * (order > 0) + 300 * order + 50 * left + 1500 * np.maximum(demand - held, 0)
-    outcomes = poisson.pmf(demand, 6), left, shift - cost, np.zeros(len(cost), bool)
+    outcomes = poisson.pmf(demand, 6), left, -1.0 * cost, np.zeros(len(cost), bool)
     return rlplug.FiniteModel.from_outcomes(stock, order, *outcomes, shape=(41, 21)), 0.99
 
 
