@@ -98,11 +98,15 @@ def _period(problem: Problem, reached: Visits, column: int, rng: np.random.Gener
             after = problem.step(states, some.times, some.actions, chance)
             steps.append(np.column_stack([after.states, after.rewards, after.ended]))
         apart = np.array(steps[1:]) - steps[0]
-        apart[..., column] = (apart[..., column] + period / 2) % period - period / 2
+        if wraps:
+            apart[..., column] = (apart[..., column] + period / 2) % period - period / 2
+        else:  # Any position in large units is carried along. That alone shows nothing.
+            apart[..., column] -= [[period / 2], [period]]
         half, whole = np.abs(apart).max(axis=1)
         # A symmetric term, such as sin θ at the seam, is the same after half a turn.
         slack = np.ptp(steps[0], axis=0) * (1e-4 if wraps else 1e-6)
-        if half[column] > period / 10 and (whole <= 0.01 * half + slack).all():
+        matters = half[column] > period / 10 if wraps else (half > 100 * whole + slack).any()
+        if matters and (whole <= 0.01 * half + slack).all():
             return period
     return 0.0
 

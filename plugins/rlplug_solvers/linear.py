@@ -113,7 +113,7 @@ def solve_linear(
 def _riccati(problem: Problem, models: list[Model]) -> tuple[Floats, Floats, Floats]:
     """Gains, value forms, and the stiffness H: another action loses (u − u*)' H (u − u*)."""
     gamma, size = problem.gamma, len(problem.columns) + 1
-    form, plan = np.zeros((size, size)), []
+    form, plan, settled = np.zeros((size, size)), [], 0
     for sweep in range(problem.steps or MAX_SWEEPS):
         model = models[max(len(models) - 1 - sweep, 0)]
         q = model.reward + gamma * model.moves.T @ form @ model.moves
@@ -135,6 +135,9 @@ def _riccati(problem: Problem, models: list[Model]) -> tuple[Floats, Floats, Flo
         change = form - before
         growth, change[-1, -1] = change[-1, -1], 0.0
         if sweep > size and np.abs(change).max() <= 1e-11 * np.abs(form[:-1]).max(initial=0):
+            settled = settled or sweep
+        # An unstable system was probed far out, and its value lies in the form's last digits.
+        if settled and sweep >= min(1.5 * settled, MAX_SWEEPS - 1):
             # Only the constant still moves, by a factor γ less in each sweep.
             form[-1, -1] += growth * gamma / (1 - gamma)
             return gain[None], form[None], stiffness[None]

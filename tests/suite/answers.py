@@ -5,7 +5,7 @@ the optimum, and `DECEPTIVE` one for a range (low, high) that holds it.
 """
 
 import numpy as np
-from scipy.stats import poisson
+from scipy.stats import gamma, poisson
 
 from suite import methods
 from suite.finite import KeyDoor
@@ -222,6 +222,42 @@ def tumbler():
     p = 1 / (1 - kept)
     assert np.isclose((0.2 * kept * p) ** 2 / (1 + 0.2**2 * kept * p), 8.424407, rtol=1e-6)
     return -p * (1 + 99 * 3 * 0.03**2)
+
+
+def levitator():
+    """In millimetres, from the set point."""
+    dt, pull = 2e-3, np.array([1635 * 2e-3, 1.0])
+    a, b = np.array([[1, 0] + dt * pull, pull]), -24_500 * dt * np.array([[dt], [1]])
+    noise = 0.2**2 * np.outer([dt, 1], [dt, 1])
+    return methods.regulator(a, b, np.diag([1, 0]), 10.0, noise, np.diag([0.25 / 3, 0]))
+
+
+def reservoir():
+    """Volumes in steps of 200,000 cubic metres. An action is the volume that is left."""
+    volume = np.linspace(0, 8e7, 401)
+    below = gamma.cdf(volume[:-1] + 1e5 - volume[:, None], 2.0, scale=4e6)
+    inflow, released = np.diff(below, prepend=0, append=1), volume[:, None] - volume
+    income = 400 * np.sqrt(released.clip(0)) * (0.6 + 0.4 * volume[:, None] / 8e7)
+    income[(released < 0) | (released > 3e7)] = -np.inf
+    values = np.zeros(len(volume))
+    for _ in range(400):
+        values = (income + 0.96 * inflow @ values).max(axis=1)
+    return float(values[100])
+
+
+def ferry():
+    """Follows the front of all places that can be reached in so many steps, a cell for each."""
+    turns, values = np.exp(1j * np.linspace(0, np.pi, 61)), []
+    for start in np.linspace(-38, 38, 20):
+        front, steps = np.array([start + 0j]), 0
+        while np.abs(front - 200j).min() >= 15:
+            moved = ((front + 4 * np.sin(np.pi * front.imag / 200))[:, None] + 5 * turns).ravel()
+            # In each thin strip along the river, only the two ends can matter.
+            moved = moved[np.lexsort((moved.real, strip := (8 * moved.imag).round()))]
+            ends = np.flatnonzero(np.diff(np.sort(strip), prepend=-1, append=-1))
+            front, steps = moved[np.append(ends[:-1], ends[1:] - 1)], steps + 1
+        values.append(-(1 - 0.99**steps) / 0.01)
+    return float(np.mean(values))
 
 
 PROBLEMS = {

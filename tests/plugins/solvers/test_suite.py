@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import rlplug
-from suite.answers import DECEPTIVE, PROBLEMS
-from support import ROOT, mostly_slow, write
+from suite.answers import DECEPTIVE, PROBLEMS, ferry, levitator, reservoir
+from support import ROOT, mostly_slow, slow, write
 
 pytestmark = pytest.mark.usefixtures("searching")
 QUICK = [
@@ -160,3 +160,16 @@ def test_a_cake_is_eaten_in_equal_parts():
 def test_a_rare_prize_that_was_seen_is_not_lost_to_another_method():
     arms = "r = [g.normal(1, 1), 3000 * (g.integers(2000) == 777)][a]"
     assert covers(rlplug.solve(small_problem(arms, "Discrete(2)", 1), seconds=8), 1.5, 1.5)
+
+
+def test_an_unstable_system_is_solved_though_it_was_probed_far_out():
+    solved = rlplug.solve(place("linear.py:Levitator"))
+    assert solved.optimum_kind == "estimated"
+    assert solved.optimum == pytest.approx(levitator(), rel=0.01)
+
+
+@pytest.mark.parametrize(("name", "answer"), [slow("Ferry", ferry), ("Reservoir", reservoir)])
+def test_a_position_in_large_units_is_no_angle(name, answer):
+    solved = rlplug.solve(place(f"later.py:{name}"))
+    assert solved.optimum_kind == "estimated"
+    assert solved.optimum == pytest.approx(answer(), rel=0.01)
