@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import process_time
 
 import rlplug
 
@@ -36,7 +36,7 @@ NEED_EXPLORING = {"RiverSwim", "DeepSea", "MountainCar-v0", "MountainCarContinuo
 DEEP = ["auto", "ppo", "vpg", "sac", "td3", "ddpg"]
 TABULAR = "q-learning double-q-learning dyna-q mbie sarsa expected-sarsa n-step-sarsa"
 TABULAR = [*TABULAR.split(), "sarsa-lambda", "mc-control"]
-FIRST_SEED = 100
+FIRST_SEED = 200  # Defaults were adjusted on lower seeds.
 
 
 def problem(name):
@@ -55,22 +55,22 @@ def problem(name):
 def run(agent, name, seed, out):
     """None if the agent does not fit. `auto` shares the run of the agent that it picks."""
     if not (kept := out / f"{agent} {name} {seed}.json").exists():
-        options, started = problem(name) | {"seed": seed, "no_preset": True}, perf_counter()
+        options, started = problem(name) | {"seed": seed, "no_preset": True}, process_time()
         with tempfile.TemporaryDirectory() as folder:
             try:
                 if agent == "auto" and picks_ppo(options):
                     result = run("ppo", name, seed, out)
                 else:
                     result = rlplug.train(agent, **options, eval_every=0, out=f"{folder}/run")
-                    result |= {"whole_seconds": perf_counter() - started}
+                    result |= {"core_seconds": process_time() - started}
             except rlplug.InputError as error:
                 if "needs continuous actions" not in str(error):
                     raise
                 result = None
         kept.write_text(json.dumps(result))
         if result:
-            times = f"{result['train_seconds']:.0f} s of {result['whole_seconds']:.0f}"
-            print(agent, name, seed, f"{gap(result):.2f}%", times, file=sys.stderr, flush=True)
+            figures = f"{gap(result):.2f}% in {result['core_seconds']:.0f} s"
+            print(agent, name, seed, figures, file=sys.stderr, flush=True)
     return json.loads(kept.read_text())
 
 
@@ -116,9 +116,9 @@ def table(agents, names, results):
     row("**Median**", *(shown(median(own)) for own in counted))
     row("**Worst**", *(shown(max(own)) for own in counted))
     longest = [
-        [r["train_seconds"] for n in names for r in results.get((agent, n), [])] for agent in agents
+        [r["core_seconds"] for n in names for r in results.get((agent, n), [])] for agent in agents
     ]
-    row("Longest training, s", *(f"{max(own, default=0):.0f}" for own in longest))
+    row("Longest run, s", *(f"{max(own, default=0):.0f}" for own in longest))
 
 
 def main():
