@@ -344,8 +344,7 @@ class SB3Agent(rlplug.Agent):
         parts = {"rescaler": self.rescaler, "keeper": self.keeper}
         return {n: x for n, x in (parts | {"novelty": self.normaliser.novelty}).items() if x}
 
-    @property
-    def policy_step(self) -> int | None:
+    def earlier_policy_step(self) -> int | None:
         return self.keeper.returned_step if self.keeper else None
 
     def restore(self, state: rlplug.State) -> None:

@@ -37,7 +37,8 @@ class OffPolicy(SB3Agent):
         fitting = DEFAULT_BUFFER_BYTES // (
             1 if inputs.categorical else 16 * spaces.flatdim(inputs.space)
         )
-        own_buffer = {"replay_buffer_class", "optimize_memory_usage"} & set(given.get("sb3") or ())
+        sb3 = given["sb3"] if isinstance(given.get("sb3"), dict) else {}  # It is checked later.
+        own_buffer = {"replay_buffer_class", "optimize_memory_usage"} & sb3.keys()
         sums_steps = not (given.get("temper") or inputs.images or own_buffer)
         # What a poor policy met has far larger costs, and would take up the critic.
         kept = max(steps // (2 if sparse else 10), 20_000)

@@ -69,11 +69,6 @@ class Agent:
 
     engine = "python"
 
-    @property
-    def policy_step(self) -> int | None:
-        """The step at which it had the policy that it gives, if that is not the last."""
-        return None
-
     resumes_exactly = True
     """`restore` sets it to False if the state lacks something that learning goes on with."""
 
@@ -112,6 +107,10 @@ class Agent:
     def policy(self, rng: np.random.Generator) -> Policy:
         """A fresh policy. Row i of every batch that it gets belongs to the same episode."""
         raise NotImplementedError(f"{type(self).__name__} must define policy(self, rng)")
+
+    def earlier_policy_step(self) -> int | None:
+        """The step at which it had the policy that it gives, if that is not the last."""
+        return None
 
     def metrics(self) -> Mapping[str, float]:
         """Numbers of the agent's own, to report with each evaluation."""

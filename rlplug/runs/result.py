@@ -23,7 +23,7 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
         "engine": run.agent.engine,
         "preset": spec.preset,
         "chosen_because": spec.chosen_because,
-        "policy_step": run.agent.policy_step,
+        "policy_step": run.agent.earlier_policy_step(),
         "planned_steps": run.planned_steps,
         "fingerprint": fingerprint(run.agent),
         "resumed_exactly": run.resumed_exactly,

@@ -197,3 +197,9 @@ def test_normalisation_is_part_of_the_run():
     for action, result in zip(map(float, python(code).split()), results.values(), strict=True):
         assert action == pytest.approx(12, abs=0.5)
         assert -((action - 12) ** 2) == pytest.approx(result["return"], abs=1e-4)
+
+
+@pytest.mark.parametrize("agent", ["sac", "ppo"])
+def test_further_arguments_that_are_no_dict_are_refused(agent):
+    with pytest.raises(rlplug.InputError, match="sb3=5"):
+        rlplug.train(agent, "Pendulum-v1", settings={"sb3": 5}, no_preset=True)
