@@ -6,6 +6,8 @@ from typing import Any, get_args
 from rlplug.core.agent import Agent
 from rlplug.core.config import Config
 from rlplug.errors import InputError, near_miss, quoted
+from rlplug.registry.controllers import as_agent, is_controller
+from rlplug.registry.environments import name_of
 from rlplug.registry.manifest import AgentEntry, Kind, Need
 from rlplug.registry.matching import Needs, Traits, refusals
 from rlplug.registry.registry import Registry
@@ -32,8 +34,13 @@ class AgentSource:
 
     def load(self) -> type[Agent]:
         kind = self.registry.sources.resolve(self.entry.target, Agent)
+        if is_controller(kind):
+            return as_agent(kind, self.name)
         if not (isinstance(kind, type) and issubclass(kind, Agent)):
-            raise InputError(f"{self.name} is not an agent: it must be a subclass of rlplug.Agent.")
+            raise InputError(
+                f"{self.name} is not an agent: it must be a subclass of rlplug.Agent, or a function"
+                " from an observation to an action."
+            )
         if not issubclass(kind.Config, Config):
             raise InputError(f"the Config of {self.name} must be a subclass of rlplug.Config.")
         for name, words, allowed in [
@@ -61,9 +68,9 @@ class AgentSource:
 
 
 def find_agent(registry: Registry, agent: Any, label: str | None = None) -> AgentSource:
-    """`agent` is a registered name, `FILE.py:Class`, `module:Class` or a class."""
+    """`agent` is a registered name, `FILE.py:NAME`, `module:NAME`, a class or a controller."""
     if not isinstance(agent, str):
-        return AgentSource(label or agent.__name__, AgentEntry(target=agent), registry)
+        return AgentSource(label or name_of(agent), AgentEntry(target=agent), registry)
     if agent in registry.agents:
         return AgentSource(agent, registry.agents[agent], registry)
     label, agent = label or agent, as_file_target(agent)

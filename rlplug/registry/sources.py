@@ -117,8 +117,13 @@ class Sources:
         try:
             return reduce(getattr, name.split("."), module)
         except AttributeError:
+            defined = [
+                key
+                for key, value in vars(module).items()
+                if getattr(value, "__module__", None) == module.__name__
+            ]
             fault = (
-                f"{place} has no {name}.{near_miss(name, own)}"
+                f"{place} has no {name}.{near_miss(name, defined)}"
                 if name
                 else f"name a class in {place}."
             )
