@@ -22,7 +22,7 @@ def policy_values(
     With a `horizon`, that many steps count. Without one, at γ = 1, a state from which the episode
     may go on paying or costing forever has the value NaN.
     """
-    return _values(_chain_of(model, policy), gamma, horizon)
+    return _values(chain_of(model, policy), gamma, horizon)
 
 
 def start_value(
@@ -37,12 +37,12 @@ def start_value(
 
 def visited_states(model: FiniteModel, policy: ArrayLike) -> Bools:
     """The states in which `policy` may have to act."""
-    return np.isfinite(steps_from(_chain_of(model, policy).going_on, model.start > 0))
+    return np.isfinite(steps_from(chain_of(model, policy).going_on, model.start > 0))
 
 
 def markov_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Sparse, Floats, Bools]:
     """Under `policy`: where an episode goes on, its expected rewards, and where it may end."""
-    chain = _chain_of(model, policy)
+    chain = chain_of(model, policy)
     return chain.going_on, chain.reward, chain.ending > 0
 
 
@@ -59,7 +59,7 @@ def in_units(values: Floats, unit: float) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _chain_of(model: FiniteModel, policy: ArrayLike) -> Choices:
+def chain_of(model: FiniteModel, policy: ArrayLike) -> Choices:
     pairs = model.pairs
     weights: Any = _weights(model, np.asarray(policy))
     size = weights @ pairs.reward_size
@@ -92,7 +92,7 @@ def _weights(model: FiniteModel, policy: Array) -> Sparse:
 
 def _visited_chain(model: FiniteModel, policy: ArrayLike) -> tuple[Choices, Floats]:
     """The chain on the states that `policy` visits, and the start's distribution over them."""
-    chain = _chain_of(model, policy)
+    chain = chain_of(model, policy)
     visited = np.isfinite(steps_from(chain.going_on, model.start > 0))
     return chain.among(visited), model.start[visited]
 

@@ -39,6 +39,8 @@ class Solution:
     horizon: int | None = None
     error: float = 0.0
     """A bound on the numerical error of `optimum`, which is exactly 0 if it is within this of 0."""
+    gains: Floats | None = None
+    """From `solve_average`: each state's reward per step. `values` are then relative ones."""
 
 
 def solve_model(model: FiniteModel, gamma: float, horizon: int | None = None) -> Solution:
