@@ -42,6 +42,10 @@ class World(NamedTuple):
     bits: rlplug.Array
     position: rlplug.Ints
     """STATE, ACTION and ELAPSED. The action is −1 between episodes."""
+    regrets: rlplug.Floats
+    """By pair; empty if they are not known."""
+    totals: rlplug.Floats
+    """The reward and the regret so far."""
 
     @classmethod
     def of(
@@ -55,9 +59,10 @@ class World(NamedTuple):
             model.terminated,
         )
         observations = np.ascontiguousarray(task.state_observations(), np.int32)
-        return cls(
-            *outcomes, observations, *model.starts, model.n_actions, task.horizon, bits, position
-        )
+        known = task.ledger.judge.by_pair if task.ledger.judge else None
+        regrets, starts = np.zeros(0) if known is None else known, model.starts
+        sizes = model.n_actions, task.horizon
+        return cls(*outcomes, observations, *starts, *sizes, bits, position, regrets, np.zeros(2))
 
 
 @inlined
@@ -76,6 +81,7 @@ def draw_row(cumulative: rlplug.Floats, first: int, end: int, bits: rlplug.Array
 def _model_loop(learn: Learn) -> Callable[..., None]:
     def run(t: Table, memory: Any, w: World, steps: int) -> None:
         state, a, elapsed = w.position[STATE], w.position[ACTION], w.position[ELAPSED]
+        earned, lost = w.totals[0], w.totals[1]
         for _ in range(steps):
             if a < 0:
                 state = w.starts[draw_row(w.starts_cumulative, 0, len(w.starts), w.bits)]
@@ -86,6 +92,9 @@ def _model_loop(learn: Learn) -> Callable[..., None]:
             row = unsigned(draw_row(w.cumulative, first, end, w.bits))
             s, state, elapsed = w.observation[unsigned(state)], w.next_state[row], elapsed + 1
             terminated = w.terminated[row]
+            earned += w.reward[row]
+            if len(w.regrets):
+                lost += w.regrets[unsigned(pair)]
             truncated = elapsed >= w.horizon and not terminated
             s2 = w.observation[unsigned(state)]
             a = learn(t, memory, s, a, w.reward[row], s2, terminated, truncated)
@@ -93,6 +102,7 @@ def _model_loop(learn: Learn) -> Callable[..., None]:
             if terminated or truncated:
                 a = -1
         w.position[STATE], w.position[ACTION], w.position[ELAPSED] = state, a, elapsed
+        w.totals[0], w.totals[1] = earned, lost
 
     return run
 
@@ -136,10 +146,13 @@ class Chunks:
 def run_on_model(agent: Any, world: World, table: Table, budget: rlplug.Budget) -> None:
     with budget.paused(), budget.interruptible():
         kernel = compiled(_model_loop, agent.whole_algorithm(), table, agent.memory, world, 0)
-    chunks, chunk = Chunks(agent, budget), 1000
+    chunks, chunk, ledger = Chunks(agent, budget), 1000, agent.task.ledger
     while budget.remaining:
         steps, started = chunks.reserve(chunk), perf_counter()
+        world.totals[:] = ledger.reward, ledger.regret
         kernel(table, agent.memory, world, steps)
+        ledger.reward, ledger.regret = world.totals.tolist()
+        ledger.steps += steps
         if steps == chunk:
             chunk = max(1, int(chunk * min(8, CHUNK_SECONDS / (perf_counter() - started + 1e-9))))
         chunks.spend(steps)

@@ -23,6 +23,7 @@ from rlplug.core.state import (
 from rlplug.errors import RunError, describe, log, near_miss
 from rlplug.mdp.arrays import Bools
 from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.ledger import Ledger
 from rlplug.simulation.seeding import Seeder
 from rlplug.simulation.tally import NUMBERS, Tally, Totals
 
@@ -47,6 +48,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         self.exact = True
         """False once a resumed run could not go on from the very state that it had."""
         self.tally = Tally()
+        self.ledger: Ledger | None = None
         codec = form.observation_codec
         self.observe: Callable[[Any], Any] = (
             codec.encode if codec else checker(form.observation_space)
@@ -84,6 +86,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self._clock.steps += 1
         self.elapsed += 1
+        seen, chosen = self.observation, action
         if self._decode:
             try:
                 action = self._decode(action)
@@ -113,6 +116,8 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         self.running, self._mask, self._info = not (terminated or truncated), None, info
         if not self.running:
             self.tally.end_episode()
+        if self.ledger:
+            self.ledger.add_one(seen, chosen, number, terminated, observation)
         return observation, number, terminated, truncated, info
 
     def _step_with_own_streams(self, action: Any) -> Any:

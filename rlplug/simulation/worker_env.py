@@ -10,6 +10,7 @@ from rlplug.core.state import State
 from rlplug.mdp.arrays import Bools
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.form import Form
+from rlplug.simulation.ledger import Ledger
 from rlplug.simulation.tally import Totals
 
 
@@ -21,6 +22,7 @@ class WorkerEnv(gymnasium.Env[Any, Any]):
         self._batch, self._fresh = batch, True
         self.observation: Any = None
         self.running = self.gave_up = False
+        self.ledger: Ledger | None = None
 
     @property
     def exact(self) -> bool:
@@ -40,7 +42,10 @@ class WorkerEnv(gymnasium.Env[Any, Any]):
         rewards, ended, cut = self._batch.step(stack([action]))
         reward, terminated, truncated = float(rewards[0]), bool(ended[0]), bool(cut[0])
         self.running, self.gave_up = not (terminated or truncated), bool(self._batch.gave_up[0])
-        return self._observe(), reward, terminated, truncated, {}
+        seen, reached = self.observation, self._observe()
+        if self.ledger:
+            self.ledger.add_one(seen, action, reward, terminated, reached)
+        return reached, reward, terminated, truncated, {}
 
     def action_masks(self) -> Bools | None:
         masks = self._batch.masks
