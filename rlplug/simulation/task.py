@@ -22,6 +22,7 @@ from rlplug.simulation.dynamics_batch import DynamicsBatch
 from rlplug.simulation.form import Clock, Form, Habits
 from rlplug.simulation.habits import habits_of, restores_exactly
 from rlplug.simulation.lanes import FirstLane, Vector, restart_of
+from rlplug.simulation.ledger import CountedBatch, Ledger
 from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
 from rlplug.simulation.placement import Placement
 from rlplug.simulation.single_env import SingleEnv
@@ -75,11 +76,17 @@ class Task(Fixture):
         self.gamma = check_discount(
             metadata.get("gamma", DEFAULT_GAMMA) if gamma is None else gamma
         )
+        self.average = False
+        """Whether the objective is the reward per step. `gamma` is then only for learning."""
         stated = horizon or metadata.get("max_episode_steps") or registered_horizon
         self.horizon = int(stated or DEFAULT_HORIZON)
         self.capped = not stated
         """Whether the time limit is only there so that nothing hangs."""
         self.training = TrainingEnvs(child_seed(seed, "envs"))
+        self.ledger = Ledger()
+        self.scored: Task | None = None
+        """If this is the problem behind wrappers for training, the one without them."""
+        self._wrapped: list[Task] = []
         self.placement = Placement(workers, metadata.get("max_step_seconds"))
         self.finder: Callable[[Effort], Estimate] | None = None
         self.finds_optimum = False
@@ -195,15 +202,17 @@ class Task(Fixture):
         Without a seed it is for training, and checkpoints hold its state.
         """
         if seed is None:
-            return self.training.add(
+            env = self.training.add(
                 lambda seed, clock, _: self.placement.single(self.form, seed, clock)
             )
+            env.ledger = self.ledger
+            return env
         return self.placement.single(self.form, seed, Clock("evaluation"))
 
     def make_batch(self, size: int, seed: int | None = None) -> Batch:
         """`size` fresh environments that step together; otherwise as `make_env`."""
         if seed is None:
-            return self.training.add(partial(self._batch, size))
+            return CountedBatch(self.training.add(partial(self._batch, size)), self.ledger)
         return self._batch(size, seed, Clock("evaluation"), None)
 
     def _batch(self, size: int, seed: int, clock: Clock, stored: State | None) -> Batch:
@@ -228,6 +237,28 @@ class Task(Fixture):
             task.observation_codec, task.observation_space = codec, spaces.Discrete(codec.size)
         if actions and (codec := Codec.of(task.action_space, bins, ends=True)):
             task.action_codec, task.action_space = codec, spaces.Discrete(codec.size)
+        task.scored = task.scored and task.scored.numbered(observations, actions, bins)
+        return task
+
+    def wrapped(self, wrap: Callable[[Env], Env]) -> "Task":
+        """The task that a learner meets through `wrap`. It offers no way round the wrappers."""
+
+        def ask(_: Env, kind: type) -> Any:
+            return None if kind in (FiniteModel, Dynamics, SavedAttributes) else self.get(kind)
+
+        task = Task(
+            self.name,
+            partial(_built_within, wrap, self.build),
+            env=wrap(self.spare()),
+            gamma=self.gamma,
+            horizon=self.horizon,
+            ask=ask,
+            workers=self.placement.workers,
+        )
+        self._wrapped.append(task)
+        task.capped, task.average, task.finder = self.capped, self.average, self.finder
+        task.masked, task.mask_table = self.masked, self.mask_table if self.masked else None
+        task.training, task.scored = self.training, self
         return task
 
     def encode(self, observations: Any) -> Any:
@@ -316,9 +347,12 @@ class Task(Fixture):
     def close(self) -> None:
         with ExitStack() as everything:
             everything.callback(self.placement.close)
+            for task in self._wrapped:
+                everything.callback(task.placement.close)
             if not self._closed:
                 self._closed = True
-                everything.callback(self.env.close)
+                for task in (self, *self._wrapped):
+                    everything.callback(task.env.close)
                 self.training.close()
 
     def _check_model(self, model: FiniteModel) -> None:
@@ -334,6 +368,12 @@ class Task(Fixture):
 class _Kept(gymnasium.Wrapper[Any, Any, Any, Any]):
     def close(self) -> None:
         """The task closes its only instance."""
+
+
+def _built_within(
+    wrap: Callable[[Env], Env], build: Callable[[str | None], Env], render_mode: str | None
+) -> Env:
+    return wrap(build(render_mode))
 
 
 def observations_of(model: FiniteModel, space: spaces.Space[Any]) -> Any:
