@@ -20,7 +20,7 @@ from rlplug.registry.registry import Registry
 from rlplug.simulation.envs import DynamicsEnv
 from rlplug.simulation.habits import natural_length
 from rlplug.simulation.lanes import FirstLane, Vector
-from rlplug.simulation.task import Task
+from rlplug.simulation.task import DEFAULT_GAMMA, Task
 from rlplug.simulation.workers import WorkerLost
 from rlplug.simulation.wrappers import time_limit_of, without_time_limit
 
@@ -37,6 +37,8 @@ class Problem:
     task: Task
     given: dict[str, Any]
     """The options that the caller set."""
+    asked: Any
+    """The name or the object that it was opened by."""
 
 
 def open_problem(
@@ -49,6 +51,7 @@ def open_problem(
     label: str | None = None,
     run_format: int | None = None,
     workers: int = 1,
+    average: bool = False,
 ) -> Problem:
     """`run_format` is given where `settings` come from a stored run."""
     source = find_env(registry, str(env) if isinstance(env, Path) else env, label)
@@ -116,7 +119,27 @@ def open_problem(
             task.first_reset()
     if not isinstance(task.env.unwrapped, DynamicsEnv):
         _opened[source.name] = task
-    return Problem(source, options | limit, task, bound_options(env) | settings)
+    if average:
+        _aim_at_the_average(task, gamma)
+    return Problem(source, options | limit, task, bound_options(env) | settings, env)
+
+
+def _aim_at_the_average(task: Task, gamma: float | None) -> None:
+    """Near a discount of 1, the best policy is also the best in the long run."""
+    from rlplug.mdp.average import check_endless
+
+    if gamma == 1:
+        raise InputError("with --average, --gamma is the discount to learn with. Keep it below 1.")
+    if gamma is None and not DEFAULT_GAMMA < task.gamma < 1:
+        task.gamma = DEFAULT_GAMMA
+    task.average = True
+    if model := task.get(FiniteModel):
+        check_endless(model)
+    elif task.survey(100_000).ends:
+        raise InputError(
+            f"--average is for problems that never end, and episodes of {task.name} do. Leave it"
+            " out, or let the last step lead to the start."
+        )
 
 
 def lift_the_cap(task: Task) -> None:

@@ -27,14 +27,28 @@ SCORES = (
     "length",
     "truncated",
 )
-_WHAT_RAN = ("agent", "env", "seed", "gamma", "run", "steps", "planned_steps", "train_seconds")
+_WHAT_RAN = (
+    "agent",
+    "env",
+    "seed",
+    "gamma",
+    "average",
+    "run",
+    "steps",
+    "planned_steps",
+    "train_seconds",
+)
 _HOW_SCORED = ("exact", "at_horizon", "episodes", "pairs", "horizon", "horizon_is_cap", "pace")
 KEYS = (
     *_WHAT_RAN,
     *SCORES,
     *_HOW_SCORED,
+    "regret",
+    "training_reward",
     "engine",
     "preset",
+    "from_run",
+    "env_settings",
     "chosen_because",
     "policy_step",
     "fingerprint",

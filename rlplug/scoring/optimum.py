@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from rlplug.core.capabilities import Optimum, OptimumKind, plain
 from rlplug.core.solver import Estimate, NoOptimum
+from rlplug.errors import InputError
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.simulation.task import Task
@@ -13,6 +16,8 @@ from rlplug.simulation.wrappers import keeps_the_optimum, layers_of
 
 if TYPE_CHECKING:
     from rlplug.mdp.planning import Solution
+
+ONLY_FINITE = "the best reward per step is found only where the states are finite"
 
 
 @dataclass
@@ -47,11 +52,34 @@ class Answer:
         """V*(s) − Q*(s, a) on the model."""
         assert self.model is not None
         assert self.solution is not None
-        values = self.solution.values
-        return values[:, None] - self.model.action_values(values, self.task.gamma)
+        values, gains = self.solution.values, self.solution.gains
+        if gains is None:
+            return values[:, None] - self.model.action_values(values, self.task.gamma)
+        ahead = self.model.action_values(gains, 1.0) - self.model.expected_reward
+        # An action that lowers the gain goes on losing for ever.
+        lower = ahead < gains[:, None] - 1e-9 * np.abs(gains).max()
+        regrets = (gains + values)[:, None] - self.model.action_values(values, 1.0)
+        return np.where(lower, np.inf, regrets)
+
+    def values_of(self, policy: Floats) -> tuple[Floats, Floats]:
+        """The exact values of a policy on the model: by state, and by state and action."""
+        from rlplug.mdp.average import policy_gains
+        from rlplug.mdp.evaluation import policy_values
+
+        assert self.model is not None
+        if not self.task.average:
+            values = policy_values(self.model, policy, self.task.gamma)
+            return values, self.model.action_values(values, self.task.gamma)
+        assert self.solution is not None
+        gains, values = policy_gains(self.model, policy)
+        # Relative values are known but for a constant. At the start they meet the best ones.
+        values = values + self.model.start @ (self.solution.values - values)
+        return values, self.model.action_values(values, 1.0) - gains[:, None]
 
 
 def right_answer(task: Task) -> Answer:
+    if task.average:
+        return best_average(task)
     if model := task.get(FiniteModel):
         from rlplug.mdp.bellman import NoFiniteOptimum
         from rlplug.mdp.planning import solve_model
@@ -68,6 +96,32 @@ def right_answer(task: Task) -> Answer:
         return Answer(task, value, kind=optimum.kind, stated_error=float(optimum.error))
     offered = _beneath_wrappers(task) if plain(task.env) is None else Answer(task, None)
     return _found(task) if offered.optimum is None and task.raw.finds_optimum else offered
+
+
+def best_average(task: Task, estimate: Estimate | None = None) -> Answer:
+    """On the model that is offered, or else on that which a search makes."""
+    from rlplug.mdp.average import policy_gains, solve_average
+
+    if model := task.get(FiniteModel):
+        solution = solve_average(model)
+        return Answer(task, solution.optimum, solution, model=model)
+    try:
+        if not (estimate or task.raw.finds_optimum):
+            return Answer(task, None)
+        estimate = estimate or task.solve("usual")
+        if estimate.model is None or estimate.horizon or estimate.kind == "attained":
+            raise NoOptimum(ONLY_FINITE)
+        solution = solve_average(estimate.model)
+    except InputError as error:
+        return Answer(task, None, note=f"no optimum is known: {str(error).rstrip('.')}")
+    gains = [part.start @ policy_gains(part, solution.policy)[0] for part in estimate.replicas]
+    # The search sampled most where the discounted choice was close, which may be elsewhere.
+    others = [solve_average(part).optimum for part in estimate.replicas]
+    doubt = (3 * np.std(gains, ddof=1) + np.mean(others) - np.mean(gains)) if gains else 0.0
+    stated = float(doubt / np.sqrt(len(gains) or 1))
+    return Answer(
+        task, solution.optimum, solution, None, estimate.model, estimate, estimate.kind, stated
+    )
 
 
 def _found(task: Task) -> Answer:

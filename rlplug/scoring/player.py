@@ -34,6 +34,8 @@ class Player:
         """A fresh policy of the agent, whose faults are explained."""
         agent, view = self.agent, self.agent.task
         choose = self.guarded("policy", agent.policy, rng)
+        # Under other physics, an actuator may saturate sooner than it did in training.
+        other_bounds = (space := self.task.action_space) != view.raw.action_space
 
         def act(observations: Any, masks: Bools | None = None) -> Any:
             seen = view.encode(observations)
@@ -41,7 +43,8 @@ class Player:
                 "policy", choose, *((seen, masks) if agent.uses_masks else (seen,))
             )
             try:
-                return view.decode(_checked_actions(chosen, view.action_space, observations))
+                actions = view.decode(_checked_actions(chosen, view.action_space, observations))
+                return actions.clip(space.low, space.high) if other_bounds else actions
             except (KeyError, TypeError, ValueError) as error:
                 raise RunError(
                     f"the policy of {self.name} gave {show(chosen)}: {error}.\n"

@@ -51,6 +51,7 @@ class Sampler:
         turn: int | None = None,
         beyond: bool = True,
         most_steps: int | None = None,
+        exactly: int | None = None,
         model: FiniteModel | None = None,
         policy: Callable[[], Act] | None = None,
         **how: Any,
@@ -66,7 +67,7 @@ class Sampler:
             # A solver finds no counter where a class goes by the length of its log.
             cut = estimate.truncates_at or (task.habits.truncates_at and task.survey(10**6).cut_at)
             steps, how["outlast"] = estimate.horizon or steps, cut or math.inf
-        steps = min(steps, most_steps or steps)
+        steps = exactly or min(steps, most_steps or steps)
         if pace:
             steps, how["deadline"] = min(steps, pace.steps), pace.deadline
 

@@ -45,6 +45,9 @@ class Episodes:
     """1 if the environment truncated it, whether or not it was played on."""
     failed: Floats
     """1 if it was left early: for want of time, or after an error past the time limit."""
+    played: Floats
+    """Its steps, with those past the time limit."""
+    ended: Floats
     late_sum: Floats
     """The rewards of the last half of the steps that an episode may get."""
     late_size: Floats
@@ -165,6 +168,7 @@ def _play(
             played.late_sum[live] += rewards
             played.late_size[live] += np.abs(rewards)
         weight *= task.gamma
+        played.played[live], played.ended[live] = step + 1, terminated
         gave_up = batch.gave_up[live] & (step + 1 < outlast)
         played.unplayed[live], played.gave_up[live] = weight * ~terminated, gave_up
         if not len(live := live[~(terminated | gave_up)]):

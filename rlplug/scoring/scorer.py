@@ -13,6 +13,7 @@ from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.hooks import Hooks
+from rlplug.scoring.average import played_average, solved_average
 from rlplug.scoring.contradiction import Contradicted, hold_against
 from rlplug.scoring.exact import ExactScores
 from rlplug.scoring.gap import gap_of
@@ -53,7 +54,8 @@ class Scorer:
 
     @cached_property
     def _rival(self) -> Rival | None:
-        return Rival(self.answer.estimate) if self.answer.estimate else None
+        estimate = self.answer.estimate
+        return Rival(estimate) if estimate and not self.task.average else None
 
     def most_episodes(self, episodes: int) -> int:
         """How many may be played, if a gap needs them. On a quick class the clock has no say."""
@@ -106,6 +108,8 @@ class Scorer:
         return max(episodes // share, min(episodes, least))
 
     def _score(self, count: int, quick: bool, sampler: Sampler, most: int) -> Scores:
+        if self.task.average:
+            return self._score_average(count, quick, sampler)
         model, trusted = self.model, not self.player.contradicted
         scores = unscored() | {"optimum_note": self.answer.note}
         scores["optimum" if trusted else "contradicted"] = self.answer.optimum
@@ -135,6 +139,14 @@ class Scorer:
             ):
                 self._hold_derived_model_against(scores, played, sampler)
             scores |= self._of_returns(played, sampler.pace, quick)
+        return scores | gap_of(scores, self.answer)
+
+    def _score_average(self, count: int, quick: bool, sampler: Sampler) -> Scores:
+        scores = unscored() | {"optimum": self.answer.optimum, "optimum_note": self.answer.note}
+        scores |= (solved := solved_average(self.player, self.answer, quick))
+        if not (quick and scores["exact"]):
+            played, sampled = played_average(sampler, count, quick, bool(solved))
+            scores |= sampled | self._of_returns(played, sampler.pace, quick)
         return scores | gap_of(scores, self.answer)
 
     def _on_derived_model(self) -> Scores:

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from rlplug.core.capabilities import PolicyPicture
+from rlplug.core.codec import Codec
 from rlplug.core.result import Result
 from rlplug.core.solver import Estimate, NoOptimum
 from rlplug.core.spaces import each, take
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, quoted
+from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import lift_the_cap, open_problem
 from rlplug.scoring.finder import SECONDS, Finder, usual_seconds
 from rlplug.scoring.inquiry import Question
-from rlplug.scoring.optimum import right_answer
+from rlplug.scoring.optimum import best_average, right_answer
 from rlplug.simulation.task import Task
 
 
@@ -35,6 +37,7 @@ def solve(
     *,
     gamma: float | None = None,
     horizon: int | str | None = None,
+    average: bool = False,
     env_settings: Mapping[str, Any] | None = None,
     seconds: float | None = None,
     seed: int | str | None = None,
@@ -45,16 +48,20 @@ def solve(
 
     With a `horizon` only that many steps count, and values and policy are those of the first. A
     simulator that offers no answer is searched for `seconds`. `seed` is that of the search, and of
-    what the constructor draws.
+    what the constructor draws. With `average`, the optimum is the reward per step in the long run.
     """
     steps = None if horizon is None else parse_count(horizon, "horizon", 1)
     number = parse_count(seed or 0, "seed")
     if seconds is not None and not 0 < seconds < math.inf:
         raise InputError(f"seconds must be a positive number, not {seconds}.")
+    if average and (steps or gamma is not None):
+        raise InputError("--average has no discount and no horizon. Leave those out.")
     registry = discover(as_list(plugins), as_list(registries))
-    problem = open_problem(registry, env, env_settings, gamma=gamma, seed=number)
+    problem = open_problem(
+        registry, env, env_settings, gamma=gamma, seed=number, average=bool(average)
+    )
     with closing(task := problem.task):
-        result = Result(env=task.name, gamma=task.gamma)
+        result = Result(env=task.name, gamma=task.gamma, average=task.average)
         if model := task.get(FiniteModel):
             return Solved(result | _solve_model(task, model, steps))
         if not steps and (answer := right_answer(task)).optimum is not None:
@@ -64,7 +71,10 @@ def solve(
             "asked", seconds or usual_seconds() or SECONDS, steps, not steps, number
         )
         try:
-            return Solved(result | _found(Finder(problem, registry.sources).answer(question)))
+            estimate = Finder(problem, registry.sources).answer(question)
+            return Solved(
+                result | (_found_average(task, estimate) if average else _found(estimate))
+            )
         except NoOptimum as error:
             raise NoOptimum(
                 f"no optimum of {task.name} is known: {error}.\n"
@@ -81,18 +91,31 @@ def _found(estimate: Estimate) -> dict[str, Any]:
     found |= {"method": estimate.method, "optimum_note": estimate.why}
     if model := estimate.model:
         seen = model.observations
-        labels = [_label(take(seen, state)) for state in range(model.n_states)]
-        if len(set(labels)) < len(labels):
-            labels = [str(_plain(take(seen, state))) for state in range(model.n_states)]
-        actions = estimate.act(seen, 0)
-        found["values"] = {
-            k: v if math.isfinite(v) else None
-            for k, v in zip(labels, estimate.values(seen, 0).tolist(), strict=True)
-        }
-        found["policy"] = {
-            label: _plain(take(actions, state)) for state, label in enumerate(labels)
-        }
+        found |= _by_observation(seen, estimate.values(seen, 0), estimate.act(seen, 0))
     return found
+
+
+def _found_average(task: Task, estimate: Estimate) -> dict[str, Any]:
+    answer, codec = best_average(task, estimate), Codec.of(task.action_space)
+    if not (answer.solution and answer.model and codec):
+        raise NoOptimum(str(answer.note).removeprefix("no optimum is known: "))
+    values, actions = answer.solution.values, codec.decode_batch(answer.solution.policy)
+    return {
+        **_optimum(answer.solution.optimum, answer.kind, answer.error, None),
+        **{"method": estimate.method, "optimum_note": None},
+        **_by_observation(answer.model.observations, values, actions),
+    }
+
+
+def _by_observation(seen: Any, values: Floats, actions: Any) -> dict[str, Any]:
+    labels = [_label(take(seen, state)) for state in range(len(values))]
+    if len(set(labels)) < len(labels):
+        labels = [str(_plain(take(seen, state))) for state in range(len(values))]
+    finite = [value if math.isfinite(value) else None for value in values.tolist()]
+    return {
+        "values": dict(zip(labels, finite, strict=True)),
+        "policy": {label: _plain(take(actions, state)) for state, label in enumerate(labels)},
+    }
 
 
 def _plain(element: Any) -> Any:
@@ -110,9 +133,10 @@ def _label(observation: Any) -> str:
 
 
 def _solve_model(task: Task, model: FiniteModel, horizon: int | None) -> dict[str, Any]:
+    from rlplug.mdp.average import solve_average
     from rlplug.mdp.planning import solve_model
 
-    solution = solve_model(model, task.gamma, horizon)
+    solution = solve_average(model) if task.average else solve_model(model, task.gamma, horizon)
     labels = [str(label) for label in model.state_labels or range(model.n_states)]
     actions: list[Any] = (
         solution.policy + int(getattr(task.action_space, "start", np.zeros(1)).flat[0])
