@@ -23,7 +23,7 @@ from torch import nn
 import rlplug
 from rlplug_deep import derived, sb3_arguments
 from rlplug_deep.keeping import Keeper
-from rlplug_deep.model_state import learned_parameters, model_state, restore_model
+from rlplug_deep.model_state import learned_parameters, model_state, restore_model, take_over
 from rlplug_deep.normaliser import Normaliser
 from rlplug_deep.optimizer import Adam, Moments
 from rlplug_deep.options import DeepOptions
@@ -34,6 +34,11 @@ from rlplug_deep.vec_env import PracticeVecEnv
 Potential = Callable[[Any], rlplug.Floats]
 
 MAX_BUFFER_BYTES = 16 * 2**30
+SHAPING = (
+    *("net_arch", "activation", "network", "squares", "lstm_size", "n_quantiles", "sb3"),
+    *("normalize", "normalize_reward", "scaling"),
+)
+"""The options that give the weights their meaning."""
 MAX_WEIGHTS = 200_000_000
 MAX_COMPILED_WIDTH, MAX_COMPILED_INPUTS = 512, 4096
 """Beyond them the products take all the time, and torch's are faster."""
@@ -82,6 +87,18 @@ class SB3Agent(rlplug.Agent):
         """`defaults` for a budget. It may name options that a subclass lacks."""
         wanted = cls.Config.model_fields["n_envs"].default
         return derived.episodes(task, steps) | {"n_envs": derived.copies(task, wanted)}
+
+    @classmethod
+    def inherited(cls, earlier: rlplug.Agent) -> dict[str, Any]:
+        settings = dict(earlier.config) if isinstance(earlier, SB3Agent) else {}
+        return {n: settings[n] for n in SHAPING if n in settings and n in cls.Config.model_fields}
+
+    @classmethod
+    def warm_defaults(cls, task: rlplug.Task, steps: int | None, usual: Any) -> dict[str, Any]:
+        settings: dict[str, Any] = {n: 0 for n in ("persistence", "curiosity") if n in dict(usual)}
+        if isinstance(rate := usual.learning_rate, rlplug.Schedule) and rate.kind == "linear":
+            settings["learning_rate"] = f"linear:{rate.start / 3:.2g}:{rate.end / 3:.2g}"
+        return settings
 
     @classmethod
     def steps_for(cls, task: rlplug.Task) -> int:
@@ -357,6 +374,23 @@ class SB3Agent(rlplug.Agent):
         noise_lost = self.config.sb3.get("use_sde") and "before_rollout" not in state
         self.resumes_exactly = self.config.device == "cpu" and not noise_lost
 
+    def start_from(self, earlier: rlplug.Agent, changed: bool) -> None:
+        """It takes the networks and their scales. Optimisers and replay begin empty."""
+        if not isinstance(earlier, SB3Agent):
+            raise rlplug.InputError("that has no network")
+        ours, theirs = self.inherited(self), self.inherited(earlier)
+        if others := [name for name in theirs if name != "sb3" and ours[name] != theirs[name]]:
+            raise rlplug.InputError(f"its weights are for {others[0]}={theirs[others[0]]}")
+        take_over(self.model, earlier.model)
+        self.normaliser.scales.load_state_dict(
+            copy.deepcopy(earlier.normaliser.scales.state_dict())
+        )
+        if self.rescaler:
+            self.rescaler.start_warm()
+        if self.keeper:
+            self.keeper.begins_warm = True
+        self._attach_engine()
+
     def parameters(self) -> rlplug.State:
         return learned_parameters(self.model)
 
@@ -364,6 +398,11 @@ class SB3Agent(rlplug.Agent):
         from rlplug_deep.export import export_zip
 
         return export_zip(self, path)
+
+    def export_onnx(self, path: Path) -> None:
+        from rlplug_deep.export_onnx import export_onnx
+
+        export_onnx(self, path)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

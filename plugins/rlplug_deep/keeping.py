@@ -24,6 +24,8 @@ class Keeper:
 
     def __init__(self, agent: Any, seed: int) -> None:
         self._agent, self._seed = agent, seed
+        self.begins_warm = False
+        """Whether the first policy is still to be tried, since it is that of an earlier run."""
         self._best: rlplug.State | None = None
         self._last: rlplug.State | None = None
         """What learning goes on from, while the model holds the best."""
@@ -39,7 +41,8 @@ class Keeper:
 
     def watch(self, before: int, steps: int, total: int) -> None:
         """Learning has gone from the step `before` to `steps`."""
-        if not any(before < share * total <= steps for share in TRIALS):
+        first, self.begins_warm = self.begins_warm, False
+        if not (first or any(before < share * total <= steps for share in TRIALS)):
             return
         if (values := self._trial(total)) is None:
             return
@@ -54,10 +57,11 @@ class Keeper:
                 self._put(best)
 
     def state_dict(self) -> rlplug.State:
-        return {"best": self._best, "last": self._last}
+        return {"best": self._best, "last": self._last, "warm": self.begins_warm}
 
     def load_state_dict(self, state: rlplug.State) -> None:
         self._best, self._last = state["best"], state["last"]
+        self.begins_warm = state.get("warm", False)
 
     def _trial(self, total: int) -> rlplug.Floats | None:
         """The discounted return of each episode, or None if the budget is too small for any."""
@@ -69,7 +73,7 @@ class Keeper:
             return None
         act, batch = (
             agent.policy(np.random.default_rng(self._seed)),
-            task.make_batch(count, self._seed),
+            (task.scored or task).make_batch(count, self._seed),
         )
         values, live = np.zeros(count), np.arange(count)
         try:

@@ -54,6 +54,17 @@ def restore_model(model: Any, state: rlplug.State) -> None:
             rows[: replay.size()] = state["replay"][name]
 
 
+def take_over(model: Any, earlier: Any) -> None:
+    """Copy what was learned, and nothing of how far learning had got."""
+    ours, theirs = (one.policy.state_dict() for one in (model, earlier))
+    if {n: w.shape for n, w in ours.items()} != {n: w.shape for n, w in theirs.items()}:
+        raise rlplug.InputError("its networks are of another form")
+    model.policy.load_state_dict(theirs)
+    for name in ("log_ent_coef", "weights"):
+        if all(getattr(one, name, None) is not None for one in (model, earlier)):
+            getattr(model, name).data.copy_(getattr(earlier, name).data)
+
+
 def _parts(model: Any) -> dict[str, Any]:
     """Networks, optimisers, lone tensors and generators: what is refilled in place."""
     holders, tensors = model._get_torch_save_params()

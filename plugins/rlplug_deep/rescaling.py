@@ -28,6 +28,7 @@ class Rescaler:
 
     def __init__(self, model: Any, scales: rlplug.Scales, scales_inputs: bool) -> None:
         self._model, self._scales, self._changed_at = model, scales, 0
+        self._warm = False
         policy = model.policy
         kinds = {type(x) for n, x in policy.named_modules() if n.endswith("features_extractor")}
         # ARS keeps its weights apart from its network.
@@ -64,6 +65,10 @@ class Rescaler:
             if target := networks.get(f"{name}_target"):
                 target.load_state_dict(network.state_dict())
 
+    def start_warm(self) -> None:
+        """The network is worth preserving from the first step on."""
+        self._warm, self._scales.follows = True, not self._forgets
+
     @torch.no_grad()
     def follow(self, total: float) -> bool:
         """Between rounds, of a budget of `total` steps. It tells whether the units changed."""
@@ -71,7 +76,8 @@ class Rescaler:
         if not self._forgets:
             return False
         scales.memory, steps = max(MEMORY_SHARE * total, LEAST_MEMORY), model.num_timesteps
-        scales.follows = steps < max(getattr(model, "learning_starts", 0), FIRST_STEPS)
+        first = max(getattr(model, "learning_starts", 0), FIRST_STEPS)
+        scales.follows = steps < first and not self._warm
         if scales.follows or steps < self._changed_at + scales.memory / CHANGES_A_MEMORY:
             return False
         old, new = scales.units, scales.measured()
@@ -85,10 +91,12 @@ class Rescaler:
         return True
 
     def state_dict(self) -> rlplug.State:
-        return {"changed_at": self._changed_at}
+        return {"changed_at": self._changed_at, "warm": self._warm}
 
     def load_state_dict(self, state: rlplug.State) -> None:
         self._changed_at = state["changed_at"]
+        if state.get("warm"):
+            self.start_warm()
 
 
 def _value_layers(policy: Any) -> list[nn.Linear]:

@@ -13,6 +13,7 @@ from rlplug_tabular.preludes import after_preludes
 from rlplug_tabular.table import Rate, Table
 
 MAX_DEFAULT_STEPS, MAX_DEFAULT_WALK = 200_000_000, 10**9
+WARM_ALPHA, WARM_EPSILON, WARM_VISITS = 0.1, 0.2, 20
 FALLING = rlplug.Schedule("geometric:0.7:0.0001")
 
 Alpha = Annotated[rlplug.Schedule, rlplug.Search(0.005, 1.0, log=True, form="linear:{}:0")]
@@ -75,6 +76,28 @@ class Learner(rlplug.Agent):
         if field is None or field.default or "initial_value" in given:
             return {}
         return {"initial_value": task.usual_value(cls.planned_steps(task, given))}
+
+    @classmethod
+    def inherited(cls, earlier: rlplug.Agent) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def warm_defaults(cls, task: rlplug.Task, steps: int | None, usual: Any) -> dict[str, Any]:
+        alpha = getattr(usual, "alpha", None)
+        if alpha is None or alpha.kind != "geometric" or alpha.start <= WARM_ALPHA:
+            return {}
+        return {"alpha": f"geometric:{WARM_ALPHA}:{min(alpha.end, WARM_ALPHA / 10):g}"}
+
+    def start_from(self, earlier: rlplug.Agent, changed: bool) -> None:
+        """Any table of values will do. A memory of past steps is left behind."""
+        table = getattr(earlier, "action_values" if isinstance(self, Greedy) else "values", None)
+        if table is None or earlier.task.observation_space != self.task.observation_space:
+            raise rlplug.InputError("that has no table of such values")
+        self.q[:] = np.reshape(table(np.arange(len(self.q))), self.q.shape)
+        # A step size by visits is 1 at the first, which would wipe the entry out.
+        self.visits[:] = np.minimum(getattr(earlier, "visits", WARM_VISITS), WARM_VISITS)
+        self.memory = self.new_memory()
+        self.alpha_visits.reshape(-1, self.q.size)[:] = self.visits.ravel()
 
     @classmethod
     def planned_steps(cls, task: rlplug.Task, given: Any) -> int:
@@ -294,3 +317,15 @@ class OnPolicyController(Controller):
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
         starts = "epsilon" not in given and "exploring_starts" in cls.Config.model_fields
         return super().defaults(task, given) | ({"exploring_starts": 0.3} if starts else {})
+
+    @classmethod
+    def warm_defaults(cls, task: rlplug.Task, steps: int | None, usual: Any) -> dict[str, Any]:
+        alpha, epsilon, settings = usual.alpha, usual.epsilon, {}
+        if alpha.kind == "visits":
+            # In a short run it would forget its visits at once, and be near 1.
+            planned = cls.planned_steps(task, {"steps": steps, "engine": usual.engine})
+            share = np.clip(WARM_VISITS * cells_of(task) / planned, alpha.fraction, 1)
+            settings["alpha"] = f"visits:{alpha.power:g}:{share:.2g}"
+        if epsilon.kind == "geometric" and epsilon.start > WARM_EPSILON > epsilon.end:
+            settings["epsilon"] = f"geometric:{WARM_EPSILON}:{epsilon.end:g}:{epsilon.fraction:g}"
+        return settings

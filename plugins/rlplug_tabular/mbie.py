@@ -1,5 +1,6 @@
 """The tabular agent that explores on purpose."""
 
+import copy
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -10,15 +11,15 @@ from pydantic import Field
 
 import rlplug
 from rlplug_tabular.catalogue import Catalogue, CataloguedEnv
+from rlplug_tabular.caution import Counts, cautious_values
 from rlplug_tabular.engines import Learn
-from rlplug_tabular.experience import ENDED, OUTCOMES, new_experience, with_room
+from rlplug_tabular.experience import new_experience, with_room
 from rlplug_tabular.learner import EngineOptions, Greedy, cells_of
 from rlplug_tabular.optimism import Hopes, optimistic
 
 CATALOGUED_CELLS = 1_000_000
 USUAL_STEPS = 100_000
-ALMOST_ONE = 1 - 1e-7
-"""At γ = 1, the counts may show no way to an end yet, or a loop that gains."""
+RETRIES = 10
 
 
 class MBIE(Greedy):
@@ -33,7 +34,7 @@ class MBIE(Greedy):
 
     walks = 1
     needs = ("recurrence",)
-    saved = (*Greedy.saved, "catalogue")
+    saved = (*Greedy.saved, "catalogue", "before")
     additions = (
         "The bonus comes from the measured spread of each pair's outcomes, so it has no units.",
         "The bonus guides the choice in its own state only, and is not backed up.",
@@ -50,7 +51,11 @@ class MBIE(Greedy):
         listed = self.task.observation_codec is not None
         rows = max(CATALOGUED_CELLS // self.width, 2)
         self.catalogue = None if listed else Catalogue(rows)
-        cached = lru_cache(1)(lambda _: self._cautious_values())
+        self.before: Any = None
+        """The `Counts` of the other problem that a warm start came from."""
+        cached = lru_cache(1)(
+            lambda _: cautious_values(self._counts(), self.width, self.task.gamma)
+        )
         self._solved: Callable[[], rlplug.Floats] = lambda: cached(int(self.clock[0]))
         super().setup()
 
@@ -60,6 +65,22 @@ class MBIE(Greedy):
                 f"mbie needs observations that recur, and those of {self.task.name} do not."
                 " --bins N cuts each bounded range into N; ppo takes them as they are."
             )
+
+    def start_from(self, earlier: rlplug.Agent, changed: bool) -> None:
+        if not isinstance(earlier, MBIE):
+            raise rlplug.InputError("it learns a model, and that has none")
+        self.catalogue = copy.deepcopy(earlier.catalogue)
+        self.visits[:] = earlier.visits
+        if changed:  # It explores anew, since a model that was once known is never doubted.
+            self.before = tuple(copy.deepcopy(earlier._counts()))
+            return
+        self.q[:], self.before = earlier.q, copy.deepcopy(earlier.before)
+        learned = copy.deepcopy(earlier.memory)
+        self.memory = learned._replace(
+            x=learned.x._replace(planning_steps=self.config.planning_steps),
+            confidence=self.config.confidence,
+        )
+        self.clock[:] = earlier.clock
 
     @property
     def rows(self) -> int:
@@ -101,36 +122,9 @@ class MBIE(Greedy):
             )
         return super().export(path)
 
-    def _cautious_values(self) -> rlplug.Floats:
-        """Those of the learned model, with a standard error taken from each reward.
-
-        Among many actions, the one that looks best is otherwise often just the luckiest.
-        """
-        h, width, gamma = self.memory, self.width, min(self.task.gamma, ALMOST_ONE)
-        x, rows = h.x, slice(1, h.x.used[OUTCOMES] + 1)
-        if not len(cell := x.source[rows]):
-            return np.zeros(self.q.shape)
-        state, share, rewards = cell // width, x.times[rows] / x.tries[cell], x.mean_reward[rows]
-        ended = x.following[rows] == ENDED
-        # Only the last state of a cut episode may have no action tried: the step stands still.
-        unknown = ended | ~x.tries.reshape(-1, width).any(axis=1)[x.following[rows]]
-        met, (source, following) = np.unique(
-            [state, np.where(unknown, state, x.following[rows])], return_inverse=True
-        )
-
-        def by_cell(terms: rlplug.Floats) -> rlplug.Floats:
-            return np.asarray(np.bincount(cell, share * terms, self.q.size), float)
-
-        def targets(paid: rlplug.Floats) -> rlplug.Floats:
-            columns = source, cell % width, share, following, paid, ended
-            model = rlplug.FiniteModel.from_outcomes(*columns, shape=(len(met), width))
-            return np.asarray(
-                paid + gamma * ~ended * rlplug.solve_model(model, gamma).values[following]
-            )
-
-        plain, tries = targets(rewards), np.maximum(x.tries, 1)
-        variances = by_cell((plain - by_cell(plain)[cell]) ** 2 - (rewards - h.means[cell]) ** 2)
-        errors = np.sqrt(np.maximum(variances + h.scatter / tries, 0) / tries)
-        values = by_cell(targets(rewards - errors[cell]))
-        least = values[x.tries > 0].min()
-        return np.where(x.tries > 0, values, np.nextafter(least, -np.inf)).reshape(self.q.shape)
+    def _counts(self) -> Counts:
+        """A pair's earlier counts stand until it has been tried enough in the world as it is."""
+        own = Counts.of(self.memory)
+        if (before := self.before) is None:
+            return own
+        return own.but(Counts(*before), own.tries < np.minimum(Counts(*before).tries, RETRIES))

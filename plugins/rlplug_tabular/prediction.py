@@ -1,6 +1,7 @@
 """The base of learners that estimate the value of a given policy."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Predictor(Learner):
     @property
     def width(self) -> int:
         return 1
+
+    @classmethod
+    def inherited(cls, earlier: rlplug.Agent) -> dict[str, Any]:
+        return {"policy": earlier.config.policy} if isinstance(earlier, Predictor) else {}
 
     def setup(self) -> None:
         super().setup()

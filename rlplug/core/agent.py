@@ -1,5 +1,6 @@
 """The base class of agents."""
 
+import copy
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import FunctionType, MethodType
@@ -13,7 +14,8 @@ from rlplug.core.attributes import summaries
 from rlplug.core.budget import Budget
 from rlplug.core.capabilities import Critic, Dynamics, Optimum
 from rlplug.core.codec import Codec
-from rlplug.core.state import Fixture, State, capture_attributes, revive_attributes
+from rlplug.core.state import Fixture, State, capture, capture_attributes, revive_attributes
+from rlplug.errors import InputError
 from rlplug.mdp.model import FiniteModel
 from rlplug.secrecy import scrubbed
 
@@ -85,6 +87,16 @@ class Agent:
         """
         return {}
 
+    @classmethod
+    def inherited(cls, earlier: "Agent") -> dict[str, Any]:
+        """The settings that a warm start takes from `earlier`. The user's overrule them."""
+        return dict(earlier.config) if cls.__name__ == type(earlier).__name__ else {}
+
+    @classmethod
+    def warm_defaults(cls, task: "Task", steps: int | None, usual: Any) -> dict[str, Any]:
+        """What a warm start changes in the `usual` config, so that it unlearns less."""
+        return {}
+
     def setup(self) -> None:
         """Allocate what the agent learns. Raise `InputError` to refuse the task."""
 
@@ -127,6 +139,15 @@ class Agent:
 
     def restore(self, state: State) -> None:
         revive_attributes(self, state)
+
+    def start_from(self, earlier: "Agent", changed: bool) -> None:
+        """For a warm start, after `begin`: take over what `earlier` has learned.
+
+        `changed` tells whether the problem is another. By default this takes the whole state.
+        """
+        if type(earlier).__name__ != type(self).__name__:
+            raise InputError("it is another agent")
+        self.restore(copy.deepcopy(capture(earlier.state())))
 
     def parameters(self) -> State:
         """The part of the state that was learned. Its hash is the run's fingerprint."""

@@ -3,7 +3,7 @@
 import json
 import platform
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import metadata
@@ -24,12 +24,14 @@ from rlplug.registry.matching import Traits
 from rlplug.registry.registry import Preset, Registry
 from rlplug.registry.sources import anchored
 from rlplug.registry.tasks import Problem, lift_the_cap, open_problem
+from rlplug.registry.train_wrappers import find_wrappers
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.references import refer_to
 from rlplug.runs.run import Run, start_agent
 from rlplug.runs.secret_options import without_secrets
 from rlplug.runs.spec import MAX_EPISODES, MAX_WORKERS, Spec
 from rlplug.runs.trust import describe_files
+from rlplug.runs.warm_start import check_start, hand_over
 from rlplug.scoring.finder import Finder, usual_seconds
 from rlplug.simulation.task import DEFAULT_GAMMA, Task
 from rlplug.text import parse_toml, read_text
@@ -49,12 +51,18 @@ class Request:
     steps: int | str | None = None
     seed: int | str = 0
     gamma: float | None = None
+    average: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
     env_settings: Mapping[str, Any] = field(default_factory=dict)
     config: str | Path | None = None
     bins: int | str | None = None
     bins_if_needed: bool = False
     """In a comparison, `bins` is for those agents that need it."""
+    train_wrapper: Sequence[Any] = ()
+    wrapper_if_needed: bool = False
+    """In a comparison, it is for those agents that learn from steps."""
+    from_run: Any = None
+    """A loaded `Run`."""
     episodes: int | str | None = None
     eval_every: int | str | None = None
     save_every: float = DEFAULT_SAVE_SECONDS
@@ -83,6 +91,7 @@ def plan(request: Request, folder: RunFolder) -> Run:
         request.env_settings,
         gamma=request.gamma,
         seed=seed,
+        average=bool(request.average),
         workers=check_workers(1 if request.workers is None else request.workers),
     )
     try:
@@ -110,12 +119,25 @@ def _plan(
             " draws from the clock, each copy is another problem.",
             problem.task.name,
         )
-    if choice := _choice(source, problem, counts["steps"]):
+    earlier: Run | None = request.from_run
+    wrappers = [str(one) if isinstance(one, Path) else one for one in request.train_wrapper]
+    if wrappers and not _learns_from_steps(source):
+        if not request.wrapper_if_needed:
+            raise InputError(
+                f"{source.name} learns from no steps, so a wrapper would be idle. Leave it out."
+            )
+        wrappers = []
+    met = problem.task.wrapped(find_wrappers(registry, wrappers)) if wrappers else problem.task
+    if choice := _choice(source, met, counts["steps"]):
+        if earlier and earlier.spec.agent in registry.agents:
+            choice = Choice(earlier.spec.agent, "the run that it starts from is of that agent")
         source, request = find_agent(registry, choice.agent), replace(request, agent=choice.agent)
     needs = source.needs.on(Traits.of(problem.task))
     if request.bins_if_needed and "discrete" not in (needs.observes, needs.acts):
         bins = None
-    task = fit(source, problem, bins)
+    if earlier:
+        check_start(earlier, problem.task, bins := bins or earlier.spec.bins)
+    task = fit(source, met, bins)
     if bins and not request.bins_if_needed and _sizes(task) == _sizes(problem.task):
         raise InputError(f"--bins has nothing to cut: {source.name} takes {task.name} as it is.")
     kind = source.load()
@@ -124,6 +146,9 @@ def _plan(
     steps = settings.pop("steps", None)
     config = kind.Config.checked(settings, source.name)
     agent = start_agent(kind, source.name, task, config, seed, new=True)
+    if task.average and hasattr(agent, "values"):
+        raise InputError(f"{source.name} predicts discounted values. Leave --average out.")
+    origin = earlier and hand_over(earlier, agent, source.name, problem.task)
     _refuse_idle_settings(agent, request)
     steps = steps or agent.default_steps()
     eval_every, eval_first = counts["eval_every"], 0
@@ -132,6 +157,7 @@ def _plan(
         cheap = (model := task.get(FiniteModel)) is not None and model.n_states <= 5000
         eval_every, eval_first = -(-steps // (20 if cheap else 10)), 1000 * cheap
     targets = refer_to(request.agent, registry), _refer_to_env(request.env, registry)
+    train_wrappers = [refer_to(one, registry) for one in wrappers]
     episodes = counts["episodes"] or problem.source.entry.episodes
     sized: dict[Any, Any] = {"curve": counts["eval_every"] is not None, "result": episodes}
     spec = Spec(
@@ -164,22 +190,29 @@ def _plan(
         finds_optimum=problem.task.finds_optimum,
         preset=presets[-1].env if presets else None,
         chosen_because=choice.because if choice else None,
+        average=task.average,
+        train_wrappers=train_wrappers,
+        origin=origin,
         paced=tuple(part for part, own in sized.items() if not own),
     )
-    return Run(spec.agent, problem.task, agent, spec, folder, registry)
+    return Run(spec.agent, problem.task, agent, spec, folder, registry, problem)
 
 
-def _choice(source: AgentSource, problem: Problem, steps: int | None) -> Choice | None:
+def _learns_from_steps(source: AgentSource) -> bool:
+    return source.load().learns and "model" not in source.needs.needs
+
+
+def _choice(source: AgentSource, task: Task, steps: int | None) -> Choice | None:
     # An agent that needs a kind of space is no chooser, and may be refused without an import.
     if (source.needs.observes, source.needs.acts) != ("any", "any"):
         return None
-    source.check_fit(Traits.of(problem.task), problem.task.name)
-    return kind.choose(problem.task, steps) if issubclass(kind := source.load(), Chooser) else None
+    source.check_fit(Traits.of(task), task.name)
+    return kind.choose(task, steps) if issubclass(kind := source.load(), Chooser) else None
 
 
-def fit(source: AgentSource, problem: Problem, bins: int | None) -> Task:
+def fit(source: AgentSource, task: Task, bins: int | None) -> Task:
     """The task as the agent sees it, or the reasons why the pair does not fit."""
-    task, traits = problem.task, Traits.of(problem.task, bins)
+    traits = Traits.of(task, bins)
     source.check_fit(traits, task.name)
     needs = source.needs.on(traits)
     if bins and "discrete" not in (needs.observes, needs.acts):
@@ -208,12 +241,14 @@ def resolve_settings(
     request: Request,
     usual_steps: int | None,
 ) -> dict[str, Any]:
-    """Defaults, then presets, then the config file, then single settings."""
+    """Defaults, then presets, then those of a warm start, the config file and single settings."""
     settings = {key: value for preset in presets for key, value in preset.settings.items()}
     if task.gamma != task.env.metadata.get("gamma", DEFAULT_GAMMA):
         settings = {k: v for k, v in settings.items() if k not in kind.Config.tied_to_gamma}
+    typed: dict[str, Any] = {}
     for given in (read_config(request.config) if request.config else {}, request.settings):
-        settings |= {key.replace("-", "_"): value for key, value in given.items()}
+        typed |= {key.replace("-", "_"): value for key, value in given.items()}
+    settings |= typed
     for option in ("gamma", "seed", "bins"):
         if option in settings and option not in kind.Config.model_fields:
             value = parse_value(settings[option])
@@ -223,7 +258,13 @@ def resolve_settings(
     if (steps := request.steps or settings.get("steps", usual_steps)) is not None:
         settings["steps"] = parse_count(steps, "steps", 1)
     given = {key: parse_value(value) for key, value in settings.items()}
-    return kind.defaults(task, given) | settings
+    if (earlier := request.from_run) is None:
+        return kind.defaults(task, given) | settings
+    kept = kind.inherited(earlier.agent)
+    usual = kind.defaults(task, given | kept | {key: given[key] for key in typed}) | settings
+    config = kind.Config.checked({k: v for k, v in (usual | kept).items() if k != "steps"}, name)
+    gentler = kind.warm_defaults(task, settings.get("steps"), config)
+    return usual | kept | gentler | {key: settings[key] for key in typed if key != "steps"}
 
 
 def _refuse_idle_settings(agent: Agent, request: Request) -> None:

@@ -16,12 +16,14 @@ from rlplug.runs.run import Run
 def result_of(run: Run, scores: dict[str, Any]) -> Result:
     spec = run.spec
     known = Result(agent=spec.agent, env=spec.env, seed=spec.seed, gamma=spec.gamma)
+    known["average"] = spec.average
     known |= {"run": str(run.folder.path), "steps": run.steps, "train_seconds": run.seconds}
     tail = {
-        "horizon": scores.get("horizon", spec.horizon),
+        "horizon": scores.get("horizon", run.task.horizon),
         "horizon_is_cap": scores.get("horizon_is_cap", run.task.capped),
         "engine": run.agent.engine,
         "preset": spec.preset,
+        "from_run": spec.origin and spec.origin.model_dump(),
         "chosen_because": spec.chosen_because,
         "policy_step": run.agent.earlier_policy_step(),
         "planned_steps": run.planned_steps,
@@ -29,7 +31,7 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
         "resumed_exactly": run.resumed_exactly,
         "env_changed": scores.get("env_changed") or len(run.folder.read_probes()) > 1,
     }
-    return Result({**known, **scores, **tail})
+    return Result({**known, **scores, **run.costs(), **tail})
 
 
 def fingerprint(agent: Agent) -> str:

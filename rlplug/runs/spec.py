@@ -16,6 +16,7 @@ from rlplug.text import read_bytes
 FORMAT = 2
 MAX_EPISODES, MAX_WORKERS = 1_000_000, 1024
 _SINCE_FORMAT_2 = {"workers", "paced"}
+_OPTIONAL = ("finds_optimum", "preset", "chosen_because", "average", "train_wrappers", "origin")
 
 
 class Record(BaseModel):
@@ -58,6 +59,14 @@ class Probes(Record):
     """How the environment behaved from each step on. A second entry means that it changed."""
 
 
+class Origin(Record):
+    """The run whose learning another began with, as it was then."""
+
+    run: str
+    steps: int
+    fingerprint: str
+
+
 class Spec(Record):
     format: int = FORMAT
     agent: str
@@ -93,6 +102,11 @@ class Spec(Record):
     """The environment and options for which the settings were tuned."""
     chosen_because: str | None = None
     """Why a `Chooser` picked this agent."""
+    average: bool = False
+    """Whether the objective is the reward per step."""
+    train_wrappers: list[str] = Field(default_factory=list)
+    """As `agent_target`, from the innermost outward."""
+    origin: Origin | None = None
 
     def evaluation_after(self, steps: int) -> int:
         """The step at which the curve's next point is due."""
@@ -120,14 +134,20 @@ class Spec(Record):
                     return str(local_path(path)) + value.removeprefix(path)
             return value
 
-        names = ("agent_target", "env_target", "plugins", "registries", "env_settings")
+        names = (
+            "agent_target",
+            "env_target",
+            "train_wrappers",
+            "plugins",
+            "registries",
+            "env_settings",
+        )
         return self.model_copy(update={name: local(getattr(self, name)) for name in names})
 
     @property
     def checksum(self) -> str:
         later = _SINCE_FORMAT_2 if self.format == 1 else set()
-        optional = ("finds_optimum", "preset", "chosen_because")
-        unset = {name for name in optional if not getattr(self, name)}
+        unset = {name for name in _OPTIONAL if not getattr(self, name)}
         return _checksum(self.model_dump(mode="json", exclude=later | unset))
 
 
