@@ -21,7 +21,7 @@ def export_table(agent: Any, path: Path, values: rlplug.Floats, seen: rlplug.Boo
     actions = list(
         names or (_plain(task.action_codec.decode(a)) for a in range(task.action_space.n))
     )
-    by_action = hasattr(agent, "action_values")
+    by_action = hasattr(agent, "action_values") and values.shape[1] == len(actions)
     codes = task.state_observations() if model else np.flatnonzero(seen)
 
     def rows() -> Iterator[list[Any]]:

@@ -1,5 +1,7 @@
 """Planners: they read the model, and take no steps."""
 
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +12,9 @@ import rlplug
 from rlplug_tabular.export import export_table
 from rlplug_tabular.solved import Solved
 
+MOST_SHOWN, VISIBLE = 10_000, 1e-4
+"""A watcher sees iterations until they change the values by less than this share."""
+
 
 class Planner(rlplug.Agent):
     observes = "discrete"
@@ -19,6 +24,10 @@ class Planner(rlplug.Agent):
     export_suffix = ".csv"
 
     def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
+        raise NotImplementedError
+
+    def iterations(self, model: rlplug.FiniteModel) -> Iterator[rlplug.Floats]:
+        """For a watcher: the values after each iteration, as the book does them."""
         raise NotImplementedError
 
     def setup(self) -> None:
@@ -39,12 +48,37 @@ class Planner(rlplug.Agent):
     def learn(self, budget: rlplug.Budget) -> None:
         with budget.paused():
             no_finite_optimum = rlplug.NoFiniteOptimum  # Imports SciPy, which is not planning.
+        if budget.show and not self.task.average:
+            self._show_iterations(budget, budget.show)
         with budget.interruptible():
             try:
-                solution = self.solve(self.model)
+                average = self.task.average
+                solution = rlplug.solve_average(self.model) if average else self.solve(self.model)
             except no_finite_optimum:
                 solution = rlplug.backward_induction(self.model, self.task.gamma, self.task.horizon)
         self.actions[self.seen], self.v[self.seen] = solution.policy, np.nan_to_num(solution.values)
+        if budget.show:
+            with budget.paused():
+                budget.show()
+
+    def _show_iterations(self, budget: rlplug.Budget, show: Callable[[], None]) -> None:
+        with budget.paused(), budget.interruptible():
+            for values in islice(self.iterations(self.model), MOST_SHOWN):
+                self.v[self.seen], self.actions[self.seen] = values, self.greedy(values)
+                show()
+
+    def legal_values(self, values: rlplug.Floats) -> rlplug.Floats:
+        action_values = self.model.action_values(values, self.task.gamma)
+        return np.where(self.model.mask, action_values, -np.inf)
+
+    def greedy(self, values: rlplug.Floats) -> rlplug.Ints:
+        return np.asarray(self.legal_values(values).argmax(axis=1))
+
+    def action_values(self, observations: rlplug.Ints) -> rlplug.Floats:
+        gamma = 1.0 if self.task.average else self.task.gamma
+        states = np.zeros(len(self.v), np.intp)
+        states[self.seen] = np.arange(len(self.seen))
+        return self.model.action_values(self.v[self.seen], gamma)[states[observations]]
 
     def probabilities(self, observations: rlplug.Ints) -> rlplug.Floats:
         return np.asarray(
@@ -76,6 +110,14 @@ class ValueIteration(Planner):
     def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
         return rlplug.value_iteration(model, self.task.gamma, self.config.tolerance)
 
+    def iterations(self, model: rlplug.FiniteModel) -> Iterator[rlplug.Floats]:
+        before = np.zeros(model.n_states)
+        while True:
+            yield (values := self.legal_values(before).max(axis=1))
+            if np.abs(values - before).max() <= VISIBLE * np.abs(values).max():
+                return
+            before = values
+
 
 class PolicyIteration(Planner):
     """Solves for the policy's values exactly, and improves it, until no action gains.
@@ -85,3 +127,12 @@ class PolicyIteration(Planner):
 
     def solve(self, model: rlplug.FiniteModel) -> "rlplug.Solution":
         return rlplug.policy_iteration(model, self.task.gamma)
+
+    def iterations(self, model: rlplug.FiniteModel) -> Iterator[rlplug.Floats]:
+        uniform = model.mask / model.mask.sum(axis=1, keepdims=True)
+        values = rlplug.policy_values(model, uniform, self.task.gamma)
+        while np.isfinite(values).all():
+            yield (before := values)
+            values = rlplug.policy_values(model, self.greedy(before), self.task.gamma)
+            if (values - before).max() <= VISIBLE * np.abs(before).max():
+                return

@@ -15,6 +15,11 @@ class Solved(rlplug.Agent):
     estimate: rlplug.Estimate | None = None
 
     def begin(self) -> None:
+        if self.task.average:
+            raise rlplug.InputError(
+                "with --average, value-iteration needs a model that the environment offers."
+                " `rlplug solve --average` gives the best policy, and mbie learns it."
+            )
         try:
             estimate = self.task.solve()
             if not estimate.has_policy:

@@ -36,6 +36,8 @@ class Budget:
         self.due = total
         self.alarm = math.inf
         self.may_stop_anywhere = False
+        self.show: Callable[[], None] | None = None
+        """Set if the run is watched. A planner spends no steps, and calls it for each iteration."""
         self._attend = attend
         self._paused_seconds = 0.0
         self._paused_at: float | None = None

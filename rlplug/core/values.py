@@ -45,3 +45,23 @@ def parse_value(value: Any) -> Any:
 def as_list(things: Iterable[Any]) -> list[Any]:
     """One name or path counts as a list of one."""
     return [things] if isinstance(things, str | Path) else list(things)
+
+
+def one_or_more(things: Any) -> list[Any]:
+    """Anything but a list or a tuple counts as a list of one."""
+    return list(things) if isinstance(things, list | tuple) else [] if things is None else [things]
+
+
+def split_values(text: str) -> list[str]:
+    """Splits at the commas that no bracket or quote encloses."""
+    values, depth, quote = [""], 0, ""
+    for sign in text:
+        if sign == quote or (sign in "'\"" and not quote):
+            quote = "" if quote else sign
+        elif not quote:
+            depth += (sign in "([{") - (sign in ")]}")
+        if sign == "," and not depth and not quote:
+            values.append("")
+        else:
+            values[-1] += sign
+    return [value.strip() for value in values]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -22,6 +23,7 @@ from rlplug.runs.result import result_of
 from rlplug.runs.run import Run
 from rlplug.runs.signals import stop_requests
 from rlplug.runs.timing import Timing
+from rlplug.runs.watching import Watcher
 from rlplug.scoring.keys import is_scored
 from rlplug.simulation.single_env import LOST_STATE
 
@@ -41,8 +43,14 @@ class _Abandon(BaseException):
 class Supervisor:
     """The caller holds the folder's lock. With a checkpoint, the run goes on from there."""
 
-    def __init__(self, run: Run, checkpoint: State | None = None, total: int | None = None) -> None:
-        self.run, self.divergence = run, Divergence(run)
+    def __init__(
+        self,
+        run: Run,
+        checkpoint: State | None = None,
+        total: int | None = None,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self.run, self.divergence, self._watcher = run, Divergence(run), watcher
         self._evaluated = self._saved_steps = 0
         self._generators: State | None = None
         if checkpoint:
@@ -62,6 +70,7 @@ class Supervisor:
                 log.warning(LOST_STATE, run.spec.agent, ", ".join(sorted(lost)))
         run.planned_steps = total or run.planned_steps or run.spec.steps
         self.budget = Budget(run.planned_steps, run.steps, self._attend)
+        self.budget.show = partial(watcher.look_at_iteration, run) if watcher else None
         self._first_step, self._earlier_seconds = run.steps, run.seconds
         self._next_save = perf_counter() + run.spec.save_every
         self._signal: int | None = None
@@ -117,10 +126,14 @@ class Supervisor:
         if self._generators:
             restore_global_generators(self._generators)
             self._generators = None
+        if run.spec.origin and not run.folder.state_file.exists():
+            with budget.paused():  # From here on, it no longer needs the run that it began from.
+                self._save()
         try:
             budget.alarm = 0.0
             budget.spend(0)
-            run.learn(budget)
+            if budget.total or not run.spec.steps:
+                run.learn(budget)
         except _Stop:
             self._save()
             raise
@@ -131,6 +144,8 @@ class Supervisor:
             )
         # Before the last evaluation, so that a fault in it loses no training.
         self._save()
+        if self._watcher:
+            self._watcher.look_at_the_end(run)
 
     def _finish(self) -> Result:
         run = self.run
@@ -150,6 +165,9 @@ class Supervisor:
         self._note_progress()
         if self._signal is not None:
             raise _Stop
+        watcher = self._watcher
+        if watcher and budget.spent >= watcher.due and watcher.look(self.run, budget.total):
+            budget.total = self.run.planned_steps = min(budget.spent, budget.total)
         if budget.spent >= spec.evaluation_after(self._evaluated) and budget.remaining:
             self.divergence.check()
             # A signal may cut the evaluation short while it has borrowed the global generators.
@@ -171,6 +189,8 @@ class Supervisor:
         if self._signal is not None:
             raise _Stop
         budget.due = min(spec.evaluation_after(budget.spent), budget.total)
+        if watcher:
+            budget.due = min(budget.due, watcher.due)
 
     def _show_progress(self) -> None:
         """Also called in the middle of a rollout, which may take minutes."""
@@ -216,6 +236,7 @@ class Supervisor:
             f"info/{n}": mean for n, mean in self.run.task.training.info_means().items()
         }
         if is_scored(row) or row != scores:
+            row |= self.run.costs()
             with self._writing():
                 self.run.folder.append_curve({"steps": self.run.steps} | row)
             self._record("evaluation", **row)

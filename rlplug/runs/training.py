@@ -1,76 +1,22 @@
-"""`rlplug.train` and `rlplug.resume`."""
+"""Takes a planned or a reopened run to its result. `rlplug.resume` is here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from rlplug.core.result import Result
 from rlplug.core.values import as_list, parse_count
-from rlplug.errors import InputError, Interrupted, RunError, log
-from rlplug.registry.sources import split_target
+from rlplug.errors import InputError, RunError, log
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.reopening import rebuild
-from rlplug.runs.request import DEFAULT_SAVE_SECONDS, Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.signals import stop_requests
 from rlplug.runs.supervisor import Supervisor
 from rlplug.runs.trust import remember
+from rlplug.runs.watching import Watcher
 
 
-def train(
-    agent: Any,
-    env: Any,
-    *,
-    steps: int | str | None = None,
-    seed: int | str = 0,
-    gamma: float | None = None,
-    settings: Mapping[str, Any] | None = None,
-    env_settings: Mapping[str, Any] | None = None,
-    config: str | Path | None = None,
-    bins: int | str | None = None,
-    episodes: int | str | None = None,
-    eval_every: int | str | None = None,
-    save_every: float = DEFAULT_SAVE_SECONDS,
-    workers: int | str | None = None,
-    no_optimum: bool = False,
-    no_preset: bool = False,
-    out: str | Path | None = None,
-    plugins: Iterable[Any] = (),
-    registries: Iterable[str | Path] = (),
-) -> Result:
-    """Train `agent` on `env` into the folder `out`, or a new one under `runs/`, and score it.
-
-    `agent` is a name, `FILE.py:Class` or a class. `env` is a name, a Gymnasium id,
-    `FILE.py:Class`, a data file, a `FiniteModel`, or an environment, or its class or factory.
-    `settings` are the agent's options, over those in the TOML file `config`.
-    `eval_every` counts steps (0: only at the end), and `save_every` seconds.
-    `workers` processes step the copies of the environment. With `no_optimum`, none is looked for
-    where the environment offers none. With `no_preset`, no settings tuned for it apply.
-    """
-    given = {name: value for name, value in locals().items() if name != "out" and value is not None}
-    given.update(plugins=as_list(plugins), registries=as_list(registries))
-    request = Request(**given)
-    folder = RunFolder("." if out is None else out)
-    if out is not None:
-        folder.check_free()
-    with stop_requests(_stop_planning):
-        run = plan(request, folder)
-        run.find_optimum()
-    if out is None:
-        names = [
-            split_target(name)[1] or Path(name).name for name in (run.spec.agent, run.spec.env)
-        ]
-        run.folder = RunFolder.unused("-".join(names))
-    with run.folder.locked():
-        return start(run)
-
-
-def _stop_planning(number: int, _: bool) -> None:
-    raise Interrupted("interrupted before the run began. Nothing was written.", number)
-
-
-def start(run: Run) -> Result:
+def start(run: Run, watcher: Watcher | None = None) -> Result:
     """Write a planned run into its locked folder, and train it."""
     sources = run.registry.sources
     try:
@@ -81,7 +27,7 @@ def start(run: Run) -> Result:
             run.folder.path.rmdir()
         raise RunError(f"cannot write to {run.folder.path}: {error.strerror}.") from None
     remember(sources)
-    return Supervisor(run).train()
+    return Supervisor(run, watcher=watcher).train()
 
 
 def resume(
@@ -92,23 +38,30 @@ def resume(
     registries: Iterable[str | Path] = (),
     agent: Any = None,
     env: Any = None,
+    train_wrapper: Any = None,
     workers: int | str | None = None,
 ) -> Result:
     """Go on to the planned total of steps, or to the larger total `steps`.
 
-    See `load` for the rest.
+    `train_wrapper` supplies wrappers that were Python objects. See `load` for the rest.
     """
     folder = RunFolder(run)
     spec = folder.read_spec()
     total = None if steps is None else parse_count(steps, "steps", 1)
     with folder.locked():
         new = not folder.state_file.exists()
+        if new and spec.origin:
+            raise InputError(
+                f"{folder.path} was stopped before it held what {spec.origin.run} had learned."
+                " Train again with --from."
+            )
         rebuilt = rebuild(
             folder,
             spec,
             [*as_list(plugins), *as_list(registries)],
             agent,
             env,
+            train_wrapper,
             new=new,
             workers=workers,
         )
