@@ -1,16 +1,18 @@
 """`rlplug.render`: an episode as a GIF."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rlplug.core.result import Result
-from rlplug.core.spaces import stack, take
 from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError, RunError, describe
+from rlplug.report.film import save_gif
+from rlplug.runs.episodes import steps_of
 from rlplug.runs.exporting import output_file
 from rlplug.runs.reopening import load
 from rlplug.runs.run import Run
@@ -40,8 +42,7 @@ def render(
             frames = _images(list(_episode(loaded, child_seed(seed, "episode"), limit, rewards)))
         # Viewers slow down a GIF whose frames last less than 20 ms.
         pause = max(20, round(100 / (loaded.task.env.metadata.get("render_fps") or 10)) * 10)
-        durations = [pause] * (len(frames) - 1) + [1200]
-        frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0)
+        save_gif(frames, path, pause, 1200)
     return Result({"file": str(output), "steps": len(rewards), "return": sum(rewards)})
 
 
@@ -53,14 +54,11 @@ def _episode(run: Run, seed: int, limit: int, rewards: list[float]) -> Iterator[
             " nor ansi."
         )
     env = SingleEnv(run.task.form, seed, Clock("the episode"), run.task.spare(mode))
-    act = run.policy(np.random.default_rng(seed + 1))
     try:
         env.reset()
         yield _frame(env, run.spec.env)
-        while env.running and len(rewards) < limit:
-            mask = env.action_masks()
-            action = take(act(stack([env.observation]), None if mask is None else mask[None]), 0)
-            rewards.append(env.step(action)[1])
+        for step in islice(steps_of(run, env, np.random.default_rng(seed + 1)), limit):
+            rewards.append(step.reward)
             yield _frame(env, run.spec.env)
     finally:
         env.close()

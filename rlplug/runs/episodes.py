@@ -1,0 +1,33 @@
+"""Plays a run's policy in one instance of its environment, step by step."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlplug.core.spaces import each, stack, take
+from rlplug.runs.run import Run
+from rlplug.simulation.single_env import SingleEnv
+
+
+class Step(NamedTuple):
+    observation: Any
+    action: Any
+    next_observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    info: Any
+
+
+def steps_of(run: Run, env: SingleEnv, rng: np.random.Generator) -> Iterator[Step]:
+    """Up to the end of the episode to which `env` was just reset."""
+    act = run.policy(rng)
+    while env.running:
+        seen, mask = env.observation, env.action_masks()
+        action = take(act(stack([seen]), None if mask is None else mask[None]), 0)
+        # An environment may write into the action that it gets.
+        sent = each(
+            lambda part: part.item() if isinstance(part, np.integer) else part.copy(), action
+        )
+        yield Step(seen, action, *env.step(sent))
