@@ -31,6 +31,15 @@ def parts_of(space: Space, place: Place = ()) -> Iterator[tuple[Place, Any]]:
         yield place, space
 
 
+def part_of(batch: Any, place: Place) -> Array:
+    """The array at a place that `parts_of` gave."""
+    return np.asarray(reduce(getitem, place, batch))
+
+
+def name_of_part(whole: str, place: Place) -> str:
+    return "_".join(map(str, (whole, *place)))
+
+
 def categories(space: Any) -> tuple[Ints, Ints]:
     """The first value, and the number of values, of each component of a finite space."""
     if isinstance(space, spaces.Box):
@@ -85,13 +94,10 @@ class Inputs(Fixture):
         if self._as_it_is:
             return batch.reshape(len(batch), -1).astype(self._dtype)
         adapted = {
-            key: _channels_first(reduce(getitem, place, batch))
-            for key, (place, _) in self.images.items()
+            key: _channels_first(part_of(batch, place)) for key, (place, _) in self.images.items()
         }
         if self.flat:
-            columns = [
-                self._columns(reduce(getitem, place, batch), part) for place, part in self.flat
-            ]
+            columns = [self._columns(part_of(batch, place), part) for place, part in self.flat]
             vector = columns[0] if len(columns) == 1 else np.concatenate(columns, axis=1)
             if self.squares and not self.categorical:
                 vector = np.concatenate([vector, vector**2], axis=1)
