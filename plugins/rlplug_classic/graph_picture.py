@@ -6,7 +6,7 @@ import numpy as np
 
 import rlplug
 
-MAX_PAIRS = 40
+MAX_STATES, MAX_PAIRS = 8, 24
 CHOSEN, OTHER = "#2f6fde", "#b4b9c2"
 
 
@@ -16,7 +16,8 @@ class GraphPicture(rlplug.PolicyPicture):
 
     @classmethod
     def if_legible(cls, model: rlplug.FiniteModel) -> "GraphPicture | None":
-        return cls(model) if model.legal_counts[~model.terminal].sum() <= MAX_PAIRS else None
+        few = model.legal_counts[~model.terminal].sum() <= MAX_PAIRS
+        return cls(model) if few and model.n_states <= MAX_STATES else None
 
     def draw(self, figure: Any, learned: rlplug.Learned) -> None:
         assert learned.values is not None
@@ -28,10 +29,16 @@ class GraphPicture(rlplug.PolicyPicture):
         points = [*states]
         for state, place in enumerate(states):
             value = (learned.values if learned.estimates is None else learned.estimates)[state]
-            label = model.state_label(state) + (f"\nv = {value:.4g}" if np.isfinite(value) else "")
+            met = learned.reachable is None or learned.reachable[state]
+            label = model.state_label(state) + " (start)" * bool(model.start[state])
+            if not (met or model.terminal[state]):
+                label += "\nunreachable"
+            elif np.isfinite(value):
+                label += f"\nv = {value:.4g}"
             box = {
                 "boxstyle": "round,pad=0.7",
-                "fc": "#d9d9d9" if model.terminal[state] else "#f4f1ea",
+                "fc": "#f4f1ea" if met and not model.terminal[state] else "#d9d9d9",
+                "lw": 2.5 if model.start[state] else 1,
             }
             axes.text(
                 place.real,
@@ -43,7 +50,7 @@ class GraphPicture(rlplug.PolicyPicture):
                 fontsize=size,
                 zorder=4,
             )
-            legal = np.flatnonzero(model.mask[state] & ~model.terminal[state])
+            legal = np.flatnonzero(model.mask[state] & ~model.terminal[state] & met)
             for rank, action in enumerate(legal):
                 angle = np.pi * (0.62 - 1.24 * rank / max(len(legal) - 1, 1))
                 points.append(node := place + reach * place * np.exp(1j * angle))
@@ -55,8 +62,13 @@ class GraphPicture(rlplug.PolicyPicture):
             aspect="equal",
         )
         axes.set_axis_off()
+        sources = ["v is " + ("exact for this policy" if learned.estimates is None else "learned")]
+        if learned.action_values is not None:
+            sources.append("q is " + ("learned" if learned.own_action_values else "exact"))
         axes.set_title(
-            "The policy's actions in blue; each arrow shows probability, reward", fontsize=10
+            "The policy's actions in blue; each arrow shows probability, reward\n"
+            + "; ".join(sources),
+            fontsize=10,
         )
 
     def _draw_action(

@@ -16,6 +16,7 @@ COLOURS = {
     CLIFF: (221, 81, 67),
     HOLE: (122, 58, 110),
 }
+UNREACHABLE, ENDLESS, MOST_STARTS = (0.66, 0.66, 0.66), (0.98, 0.82, 0.8), 2500
 LABELLED_SIDE, ARROWED_SIDE = 16, 48
 """On wider grids, numbers and then arrows would be too small to read."""
 
@@ -111,22 +112,54 @@ class GridPicture(rlplug.PolicyPicture):
                         ha="center",
                         va="center",
                     )
-        values = learned.values if learned.estimates is None else learned.estimates
-        self._draw_values(figure, panels[0], values, learned.probabilities)
-        if with_q and learned.action_values is not None:
-            self._draw_action_values(figure, panels[1], learned.action_values)
+        acting = self.acting if learned.reachable is None else self.acting & learned.reachable
+        self._draw_values(figure, panels[0], learned, acting)
+        if with_q:
+            self._draw_action_values(figure, panels[1], learned, acting)
+        marks = self._mark(panels, learned, acting)
+        if marks:
+            figure.legend(marks.values(), marks, loc="outside lower center", ncols=len(marks))
+
+    def _mark(self, panels: Any, learned: rlplug.Learned, acting: rlplug.Bools) -> dict[str, Any]:
+        """Covers the cells that have no value, and frames the start. Gives a legend's entries."""
+        from matplotlib.patches import Patch, Rectangle
+
+        assert learned.values is not None
+        marks, width = {}, self.cells.shape[1]
+        endless = acting & np.isnan(learned.values) & (learned.estimates is None)
+        for words, states, colour, where in [
+            ("cannot be reached", self.acting & ~acting, UNREACHABLE, panels),
+            ("the policy never ends from here", endless, ENDLESS, panels[:1]),
+        ]:
+            if states.any():
+                cover = np.zeros((*self.cells.shape, 4))
+                cover.reshape(-1, 4)[self.places[states]] = (*colour, 1)
+                for axes in where:
+                    axes.imshow(cover, interpolation="nearest")
+                marks[words] = Patch(color=colour)
+        starts: Any = self.places[learned.start > 0] if learned.start is not None else []
+        frame: dict[str, Any] = {"fill": False, "ec": "#e8590c", "lw": 2.5, "zorder": 5}
+        for place in starts if len(starts) <= MOST_STARTS else ():
+            for axes in panels:
+                corner = (place % width - 0.5, place // width - 0.5)
+                axes.add_patch(Rectangle(corner, 1, 1, clip_on=False, **frame))
+            marks["start"] = Patch(**frame)
+        return marks
 
     def _draw_values(
-        self, figure: Any, axes: Any, values: rlplug.Floats, policy: rlplug.Floats | None
+        self, figure: Any, axes: Any, learned: rlplug.Learned, acting: rlplug.Bools
     ) -> None:
+        assert learned.values is not None
+        exact, policy = learned.estimates is None, learned.probabilities
+        values = (learned.values if learned.estimates is None else learned.estimates)[acting]
         shown = np.full(self.cells.shape, np.nan)
-        shown.flat[self.places[self.acting]] = values[self.acting]
+        shown.flat[self.places[acting]] = values
         image = axes.imshow(shown, cmap="YlGnBu_r", interpolation="nearest")
+        image.set_clim(_scale_of_a_film(learned, acting))
         figure.colorbar(image, ax=axes, shrink=0.7)
-        axes.set_title("Values and policy")
+        axes.set_title(f"Values and policy ({'exact for this policy' if exact else 'learned'})")
         side = max(self.cells.shape)
-        rows, columns = np.divmod(self.places[self.acting], self.cells.shape[1])
-        values = values[self.acting]
+        rows, columns = np.divmod(self.places[acting], self.cells.shape[1])
         inks = np.where(image.norm(np.nan_to_num(values, nan=np.inf)) < 0.45, "white", "#20242c")
         if side <= LABELLED_SIDE:
             for row, column, word, ink in zip(rows, columns, _words(values), inks, strict=True):
@@ -134,7 +167,7 @@ class GridPicture(rlplug.PolicyPicture):
                     column - 0.45, row - 0.44, word, color=ink, va="top", fontsize=min(9, 66 / side)
                 )
         if side <= ARROWED_SIDE and policy is not None:
-            policy = policy[self.acting]
+            policy = policy[acting]
             state, action = np.nonzero(policy > 0.05)
             down, right = np.array(self.moves)[action].T * 0.42 * np.sqrt(policy[state, action])
             lone = policy[state, action] > 0.9
@@ -154,11 +187,14 @@ class GridPicture(rlplug.PolicyPicture):
                 headaxislength=3.6,
             )
 
-    def _draw_action_values(self, figure: Any, axes: Any, action_values: rlplug.Floats) -> None:
+    def _draw_action_values(
+        self, figure: Any, axes: Any, learned: rlplug.Learned, acting: rlplug.Bools
+    ) -> None:
         from matplotlib.collections import PolyCollection
 
-        rows, columns = np.divmod(self.places[self.acting], self.cells.shape[1])
-        centres, values = np.stack([columns, rows], axis=1), action_values[self.acting]
+        assert learned.action_values is not None
+        rows, columns = np.divmod(self.places[acting], self.cells.shape[1])
+        centres, values = np.stack([columns, rows], axis=1), learned.action_values[acting]
         outward = np.array(self.moves)[:, ::-1] / 2
         across = outward[:, ::-1]
         corners = np.stack([0 * outward, outward + across, outward - across], axis=1)
@@ -172,9 +208,11 @@ class GridPicture(rlplug.PolicyPicture):
         if len(finite := values[np.isfinite(values)]):
             # A few falls would otherwise take up the whole scale.
             triangles.set_clim(np.quantile(finite, 0.08), finite.max())
+        triangles.set_clim(_scale_of_a_film(learned, acting))
         axes.add_collection(triangles)
         figure.colorbar(triangles, ax=axes, shrink=0.7, extend="min")
-        axes.set_title("Value of each action")
+        source = "learned" if learned.own_action_values else "exact for this policy"
+        axes.set_title(f"Value of each action ({source})")
         if max(self.cells.shape) <= LABELLED_SIDE // 2:
             spots = (centres[:, None] + 0.62 * outward).reshape(-1, 2)
             for (x, y), word, value in zip(
@@ -190,6 +228,14 @@ class GridPicture(rlplug.PolicyPicture):
                     va="center",
                     fontsize=36 / max(self.cells.shape),
                 )
+
+
+def _scale_of_a_film(learned: rlplug.Learned, acting: rlplug.Bools) -> tuple[Any, Any]:
+    """All its frames share one. Only they show a control agent's own values of states."""
+    if not learned.own_action_values or learned.estimates is None or learned.best_values is None:
+        return None, None
+    best = np.append(learned.best_values[acting], 0.0)
+    return np.nanmin(best), np.nanmax(best)
 
 
 def _words(values: rlplug.Floats, digits: int = 4) -> list[str]:

@@ -118,6 +118,15 @@ class Learned:
     """The agent's own estimates if it has any, else the exact ones of the policy."""
     remembers: bool = False
     maker: Callable[[], Callable[[Any, Any], Any]] | None = None
+    own_action_values: bool = False
+    """Whether `action_values` are the agent's own."""
+    start: Floats | None = None
+    """The chance of starting in each state."""
+    reachable: Bools | None = None
+    """The states in which some policy may have to act. Nothing is learned of the others."""
+    best_values: Floats | None = None
+    average: bool = False
+    """Whether the objective is the reward per step, so that all values are relative ones."""
 
     def anew(self) -> Callable[[Any, Any], Any]:
         """The policy with an empty memory. It takes observations, and their masks or None."""

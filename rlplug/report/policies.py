@@ -10,9 +10,10 @@ from rlplug.core.capabilities import Learned, PolicyPicture
 from rlplug.core.codec import Codec
 from rlplug.core.solver import NoOptimum
 from rlplug.core.state import seeded_globals
-from rlplug.errors import InputError, quoted
+from rlplug.errors import InputError
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
+from rlplug.report.table_picture import MOST_PAIRS, TablePicture, believed_values
 from rlplug.runs.run import Run
 from rlplug.scoring.inquiry import Question, inquiry_for
 from rlplug.scoring.policy_table import ask_by_state, policy_table
@@ -23,64 +24,90 @@ DRAWS = 50
 
 
 def picture_of(run: Run, asked: bool = False) -> PolicyPicture | None:
-    """The environment's own; else a predictor's estimates against the truth; else a solver's.
+    """The environment's own; else a solver's; else that which suits any model.
 
     Unless it is `asked` for, no search is made for it.
     """
     task = run.task
     if picture := task.get(PolicyPicture):
         return picture
-    if task.get(FiniteModel):
-        return _Estimates() if hasattr(run.agent, "values") else None
-    estimate = run.scorer.answer.estimate
-    if asked and not estimate:
+    answer = run.scorer.answer
+    estimate = answer.estimate
+    if asked and not (estimate or answer.model or task.average):
         with suppress(NoOptimum):
             estimate = task.solve("usual")
     question = Question("asked", PICTURE_SECONDS)
-    return estimate.picture(inquiry_for(task, question)) if estimate else None
+    if estimate and (picture := estimate.picture(inquiry_for(task, question))):
+        return picture
+    if (model := answer.model) and model.n_states * model.n_actions <= MOST_PAIRS:
+        return TablePicture(model, answer.regrets)
+    return None
 
 
 def required_picture(run: Run) -> PolicyPicture:
     if (picture := picture_of(run, asked=True)) is None:
         raise InputError(
-            f"{run.spec.env} offers no picture of a policy, and one is drawn by itself only"
-            " where the optimum is found and the state has one or two numbers. A plugin can add"
-            " one: rlplug.PolicyPicture.\nTo watch an episode, try"
-            f" `rlplug render {quoted(run.folder.path)} -o episode.gif`."
+            f"{run.spec.env} offers no picture of a policy. One is drawn by itself only where the"
+            " optimum is found, and the states are finite or have one or two numbers. A plugin can"
+            " add one: rlplug.PolicyPicture.\nTo see episodes, try `rlplug render` or"
+            " `rlplug record`."
         )
     return picture
 
 
-def draw_policy(figure: Any, run: Run, title: str) -> None:
+def draw_policy(
+    figure: Any,
+    run: Run,
+    title: str,
+    picture: PolicyPicture | None = None,
+    *,
+    as_it_believes: bool = False,
+) -> None:
+    """Draw a run's policy on a Matplotlib figure.
+
+    `as_it_believes` shows the values that the agent has learned, in place of the exact ones.
+    """
     with seeded_globals(0):
-        required_picture(run).draw(figure, learned_by(run))
+        picture = picture or required_picture(run)
+        model = run.scorer.answer.model if isinstance(picture, TablePicture) else None
+        learned = learned_by(run, model or run.task.get(FiniteModel))
+        if as_it_believes and learned.own_action_values:
+            learned = replace(learned, estimates=believed_values(learned))
+        picture.draw(figure, learned)
     figure.suptitle(title)
 
 
-def learned_by(run: Run) -> Learned:
-    from rlplug.mdp.evaluation import policy_values
-
-    gamma, model, rng = run.task.gamma, run.task.get(FiniteModel), np.random.default_rng(0)
+def learned_by(run: Run, model: FiniteModel | None) -> Learned:
+    rng = np.random.default_rng(0)
     act = run.policy(rng)
     learned = Learned(
-        gamma,
+        run.task.gamma,
         lambda seen: act(seen, None),
         remembers=run.agent.remembers,
         maker=lambda: run.policy(rng),
+        average=run.task.average,
     )
     if model is None:
         return learned
     table = policy_table(run, model)
     table = _frequencies(run, model, rng) if table is None else table
-    exact = policy_values(model, table, gamma)
+    answer = run.scorer.answer
+    exact, action_values = answer.values_of(table)
     estimates = ask_by_state(run, model, "values") if hasattr(run.agent, "values") else None
-    action_values = None
-    if hasattr(run.agent, "action_values"):
+    # Under --average, a learner's own values are discounted ones, and on another scale.
+    own = hasattr(run.agent, "action_values") and not run.task.average
+    if own:
         action_values = ask_by_state(run, model, "action_values")
-    elif estimates is None:
-        action_values = model.action_values(exact, gamma)
     return replace(
-        learned, probabilities=table, values=exact, estimates=estimates, action_values=action_values
+        learned,
+        probabilities=table,
+        values=exact,
+        estimates=estimates,
+        action_values=action_values if own or estimates is None else None,
+        own_action_values=own,
+        start=model.start,
+        reachable=np.isfinite(model.steps_from_start) & ~model.terminal,
+        best_values=answer.solution.values if answer.solution else None,
     )
 
 
@@ -89,17 +116,7 @@ def _frequencies(run: Run, model: FiniteModel, rng: np.random.Generator) -> Floa
     assert codec is not None
     for _ in range(DRAWS):
         actions = run.policy(rng)(
-            run.task.state_observations(), model.mask if run.task.masked else None
+            run.task.state_observations(model), model.mask if run.task.masked else None
         )
         counts[np.arange(model.n_states), codec.encode_batch(actions)] += 1
     return counts / DRAWS
-
-
-class _Estimates(PolicyPicture):
-    def draw(self, figure: Any, learned: Learned) -> None:
-        axes = figure.subplots()
-        axes.plot(learned.values, "k--", lw=1, label="exact")
-        axes.plot(learned.estimates, "o", ms=4, label="learned")
-        axes.set(xlabel="state", ylabel="value")
-        axes.xaxis.get_major_locator().set_params(integer=True)
-        axes.legend()
