@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rlplug.core.spaces import show
+from rlplug.core.result import Result
 from rlplug.core.values import as_list
 from rlplug.errors import InputError, describe, near_miss
 from rlplug.registry.agents import find_agent, fitting_agents
@@ -28,7 +29,7 @@ def list(
     env_settings: Mapping[str, Any] | None = None,
     plugins: Iterable[Any] = (),
     registries: Iterable[str | Path] = (),
-) -> dict[str, Any]:
+) -> Result:
     """The "agents", "envs", "plugins", "studies" or "matrix"; by default agents and environments.
 
     With `fitting`, only the agents that fit that environment, or the reverse.
@@ -43,13 +44,11 @@ def list(
     if env_settings and (fitting is None or fitting in registry.agents):
         raise InputError("--env-set needs an environment to apply to: add --for ENV.")
     if kind == "plugins":
-        return {
-            "plugins": [asdict(plugin) | {"ok": not plugin.error} for plugin in registry.plugins]
-        }
+        return Result(plugins=[asdict(one) | {"ok": not one.error} for one in registry.plugins])
     if kind == "studies":
-        return {"studies": [_row(registry, "studies", name) for name in registry.studies]}
+        return Result(studies=[_row(registry, "studies", name) for name in registry.studies])
     if kind == "matrix":
-        return {"matrix": _matrix(registry)}
+        return Result(matrix=_matrix(registry))
     names = {"agents": [*registry.agents], "envs": [*registry.envs]}
     if fitting is not None:
         kind = kind or ("envs" if fitting in registry.agents else "agents")
@@ -58,7 +57,8 @@ def list(
             names[kind] = fitting_agents(registry, Traits.of(task))
         else:
             names[kind] = _fitting_envs(registry, fitting)
-    return {k: [_row(registry, k, name) for name in names[k]] for k in ([kind] if kind else names)}
+    kinds = [kind] if kind else names
+    return Result({k: [_row(registry, k, name) for name in names[k]] for k in kinds})
 
 
 def info(
@@ -67,17 +67,17 @@ def info(
     env_settings: Mapping[str, Any] | None = None,
     plugins: Iterable[Any] = (),
     registries: Iterable[str | Path] = (),
-) -> Row:
+) -> Result:
     """The description, options and partners of an agent or environment."""
     registry = discover(as_list(plugins), as_list(registries))
     if name in registry.studies and name not in registry.envs:
-        return {"kind": "study", "options": [], "description": ""} | _row(registry, "studies", name)
+        return Result(kind="study", options=[], description="", **_row(registry, "studies", name))
     if name in registry.agents or (is_file_target(name) and holds_agent(registry, name)):
         if env_settings:
             raise InputError(f"--env-set is for environments, and {name} is an agent.")
-        return _agent_info(registry, name)
+        return Result(_agent_info(registry, name))
     try:
-        return _env_info(registry, name, env_settings)
+        return Result(_env_info(registry, name, env_settings))
     except InputError as error:
         hint = near_miss(name, [*registry.agents, *registry.envs])
         if str(error).startswith("there is no environment") and hint:

@@ -181,6 +181,13 @@ def split_target(target: str) -> tuple[str, str]:
     return (place, name) if place and not target.endswith(".py") else (target, "")
 
 
+def short_name(target: str) -> str:
+    """What a figure calls an agent or environment: the name in its file, or that of the file."""
+    if is_file_target(target):
+        return split_target(target)[1] or Path(target).stem
+    return Path(target).name if Path(target).suffix[1:].isalpha() else target
+
+
 def is_file_target(target: str) -> bool:
     return split_target(target)[0].endswith(".py")
 

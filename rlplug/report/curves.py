@@ -9,14 +9,17 @@ import numpy as np
 
 from rlplug.mdp.arrays import Floats
 from rlplug.report.figures import log_scale
-from rlplug.report.scores import METRIC_NAMES
-from rlplug.scoring.keys import PREDICTION_ERRORS, is_scored
+from rlplug.report.scores import name_of_score
+from rlplug.scoring.keys import PREDICTION_ERRORS, SCORES, is_scored
 from rlplug.scoring.standing import comparable, metric_of
 
 Curve = Sequence[Mapping[str, Any]]
 GAP_FLOOR = 1e-4
 """Where a gap of zero is drawn on the logarithmic scale."""
 ROW, MAX_ROWS = 0.04, 6
+SUMS = ("regret", "training_reward")
+SPIKE = 4.0
+"""A point that lies many times further out than most does not stretch the axis."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Series:
 
     label: str
     curves: Sequence[Curve]
+
+    @property
+    def legend(self) -> str:
+        return self.label + f" ({len(self.curves)} seeds)" * (len(self.curves) > 1)
 
     def spread(self, key: str, final: bool = False) -> tuple[Floats, Floats]:
         """The steps, and at each the low end, the middle and the high end of `key`.
@@ -51,13 +58,16 @@ class Series:
 
 
 def _points(curve: Curve, key: str, final: bool) -> list[tuple[float, float, float]]:
-    fewest = min((row.get("episodes", 0) for row in curve if not row.get("exact")), default=0)
+    fewest = min(
+        (row.get("episodes", 0) for row in curve if not row.get("exact") and is_scored(row)),
+        default=0,
+    )
     error = "value_se" if key == "shortfall" else f"{key}_se"
     return [
         (row["steps"], row[key], row.get(error) or 0)
         for row in curve
         if row.get(key) is not None
-        and final == (not row.get("exact") and row.get("episodes", 0) > fewest)
+        and final == (key in SCORES and not row.get("exact") and row.get("episodes", 0) > fewest)
     ]
 
 
@@ -87,54 +97,84 @@ def on_one_objective(series: Sequence[Series]) -> list[Series]:
     return [Series(one.label, several) for one, several in zip(series, curves, strict=True)]
 
 
-def draw_curves(figure: Any, title: str, series: Sequence[Series]) -> None:
+def recorded_numbers(rows: Curve) -> list[str]:
+    numbers = (key for row in rows for key, value in row.items() if type(value) in (int, float))
+    return [key for key in dict.fromkeys(numbers) if key != "steps"]
+
+
+def draw_curves(
+    figure: Any,
+    title: str,
+    series: Sequence[Series],
+    keys: Sequence[str] = (),
+    average: bool = False,
+) -> None:
+    """By default the value, and how far it is from the optimum."""
     from matplotlib.ticker import EngFormatter
 
-    series = on_one_objective(series)
-    keys = keys_to_draw(series)
-    rows = [row for one in series for curve in one.curves for row in curve]
+    scored = on_one_objective(series)
+    keys = keys or keys_to_draw(scored)
+    rows = [row for one in scored for curve in one.curves for row in curve]
     steps = [row["steps"] for row in rows if row["steps"]] or [1]
     optima = {row["optimum"] for row in rows}
+    handles: dict[str, Any] = {}
     for key, axes in zip(keys, figure.subplots(1, len(keys), squeeze=False)[0], strict=True):
-        handles = {one.label: _draw_series(axes, one, key, n) for n, one in enumerate(series)}
+        lines = scored if key in SCORES else series
+        handles |= {one.legend: _draw_series(axes, one, key, n) for n, one in enumerate(lines)}
         cut = key == "value" and any(row.get("at_horizon") for row in rows) and _finite(rows)
-        name = METRIC_NAMES[key] + " (RMS)" * (key in PREDICTION_ERRORS) + ", cut short" * cut
-        axes.set(xlabel="steps", ylabel=name)
+        name = name_of_score(key, average) + " (RMS)" * (key in PREDICTION_ERRORS)
+        axes.set(xlabel="steps", ylabel=name + ", cut short" * cut)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        if max(steps) > 100 * min(steps):
+        if max(steps) > 100 * min(steps) and key not in SUMS:
             log_scale(axes, "x", EngFormatter(sep=""))
         if key == "gap":
-            axes.update_datalim(
-                [(steps[0], GAP_FLOOR)], updatex=False, updatey=not _any_finite(rows, key)
-            )
-            log_scale(
-                axes, "y", lambda y, _: f"{'≤ ' if y <= GAP_FLOOR * 1.01 else ''}{100 * y:g}%"
-            )
-        elif key == "value_rmse" and all(row[key] > 0 for row in rows):
+            gap_scale(axes)
+        elif key == "value_rmse" and all(row[key] for row in rows):
             log_scale(axes, "y")
-        elif key == "value" and len(optima) == 1 and None not in optima:
-            handles["optimum"] = axes.axhline(*optima, color="black", ls="--", lw=1, zorder=1)
+        else:
+            best = [*optima] if key == "value" and len(optima) == 1 and None not in optima else []
+            if best:
+                handles["optimum"] = axes.axhline(*best, color="black", ls="--", lw=1, zorder=1)
+            _leave_spikes_out(axes, lines, key, best)
         _make_room(axes, key)
         axes.grid(alpha=0.25)
-        if key == keys[0]:
-            if any(len(one.spread(key, final=True)[0]) for one in series):
-                handles["final score, on more episodes"] = axes.plot([], "D", color="grey", ms=5)[0]
-            if any(
-                np.isinf(one.spread(key, final)[1][1]).any()
-                for one in series
-                for final in (False, True)
-            ):
-                handles["may never end"] = axes.plot([], "x", color="grey")[0]
-            axes.legend(list(handles.values()), list(handles))
+        if any(len(one.spread(key, final=True)[0]) for one in lines):
+            handles["final score, on more episodes"] = axes.plot([], "D", color="grey", ms=5)[0]
+        if any(line.get_gid() == "endless" for line in axes.lines):
+            handles["may never end"] = axes.plot([], "x", color="grey")[0]
+    across = int(np.clip(12 * figure.bbox.width / figure.dpi // (max(map(len, handles)) + 8), 1, 5))
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=across)
     figure.suptitle(title)
+
+
+def gap_scale(axes: Any) -> None:
+    if not np.isfinite(axes.dataLim.intervaly).all():
+        axes.update_datalim([(1, GAP_FLOOR)], updatex=False)
+    log_scale(axes, "y", lambda y, _: f"{'≤ ' if y <= GAP_FLOOR * 1.01 else ''}{100 * y:g}%")
+    low, high = axes.get_ylim()
+    axes.set_ylim(max(low, 0.7 * GAP_FLOOR), max(high, 10 * GAP_FLOOR))
+
+
+def _leave_spikes_out(axes: Any, series: Sequence[Series], key: str, best: list[float]) -> None:
+    """An early policy may be thousands of times worse than all others. Its line leaves the axes."""
+    middles = [np.append(one.spread(key)[1][1], one.spread(key, True)[1][1]) for one in series]
+    middles = [finite for middle in middles if len(finite := middle[np.isfinite(middle)])]
+    if not middles or key in SUMS:
+        return
+    kept = np.array([*best, *(middle[-1] for middle in middles)])
+    every = np.concatenate(middles)
+    beyond = np.maximum(kept.min() - every, every - kept.max())
+    if len(beyond := beyond[beyond > 0]) < 2:
+        return
+    reach = SPIKE * max(np.quantile(beyond, 0.7, method="lower"), np.ptp(kept) / SPIKE)
+    if beyond.max() > 2 * reach:
+        low = max(every.min(), kept.min() - reach) if every.min() < kept.min() else kept.min()
+        high = min(every.max(), kept.max() + reach) if every.max() > kept.max() else kept.max()
+        axes.set_ylim(low - 0.08 * (high - low), high + 0.08 * (high - low))
 
 
 def _make_room(axes: Any, key: str) -> None:
     """Moves the scale away from the crosses, which have no place on it."""
-    if key == "gap":
-        axes.set_ylim(
-            max(axes.get_ylim()[0], 0.7 * GAP_FLOOR), max(axes.get_ylim()[1], 10 * GAP_FLOOR)
-        )
     heights = [y for line in axes.lines if line.get_gid() == "endless" for y in line.get_ydata()]
     below = max((y + ROW for y in heights if y < 0.5), default=0)
     above = max((1 - y + ROW for y in heights if y > 0.5), default=0)
@@ -154,18 +194,16 @@ def _finite(rows: Curve) -> bool:
     return all(math.isfinite(row["value"]) for row in rows)
 
 
-def _any_finite(rows: Curve, key: str) -> bool:
-    return any(math.isfinite(row[key]) for row in rows)
-
-
 def _draw_series(axes: Any, series: Series, key: str, number: int) -> Any:
-    colour = f"C{number % 10}"
+    colour, dashes = f"C{number % 10}", ["-", "--", "-.", ":"][number // 10 % 4]
     steps, (low, middle, high) = _drawable(axes, series, key, number, final=False)
     if len(steps) == 1 and not steps[0] and np.isfinite(middle[0]):
         return axes.axhline(middle[0], color=colour, lw=2)  # It took no steps.
     axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
     sparse = np.isfinite(middle).sum() < 4 or np.isnan(middle).any()
-    line = axes.plot(steps, middle, color=colour, lw=2, marker="o" if sparse else None, ms=4)[0]
+    line = axes.plot(
+        steps, middle, color=colour, lw=2, ls=dashes, marker="o" if sparse else None, ms=4
+    )[0]
     steps, (low, middle, high) = _drawable(axes, series, key, number, final=True)
     if len(steps):
         axes.errorbar(steps, middle, [middle - low, high - middle], fmt="D", color=colour, ms=5)

@@ -4,32 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-STYLE: Any = {
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": 11,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-    "savefig.dpi": 120,
-    "svg.hashsalt": "rlplug",
-    # Users' labels stay text, also with a $ in them.
-    "text.parse_math": False,
-    "text.usetex": False,
-}
-
 
 @contextmanager
 def new_figure(width: float, height: float) -> Iterator[Any]:
-    """A Matplotlib figure, in inches. Save it before the block ends."""
+    """A Matplotlib figure, in inches. Draw on it before the block ends."""
     import matplotlib
-    from matplotlib.figure import Figure
+
+    from rlplug.report.canvas import STYLE, StyledFigure
 
     with matplotlib.rc_context(STYLE):
-        yield Figure(figsize=(width, height), layout="constrained")
+        yield StyledFigure(figsize=(width, height), layout="constrained")
 
 
 def log_scale(axes: Any, which: str, words: Any = "{x:g}") -> None:
-    """Matplotlib's own logarithmic labels need the mathematical text that `STYLE` turns off."""
+    """Matplotlib's own logarithmic labels need the mathematical text that our style turns off."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
     getattr(axes, f"set_{which}scale")("log")

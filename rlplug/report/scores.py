@@ -8,10 +8,16 @@ METRIC_NAMES = {
     "shortfall": "shortfall from the optimum",
     "value": "value (discounted return)",
     "return": "return",
+    "regret": "regret of training so far",
+    "training_reward": "reward earned while training",
     "value_rmse": "error of the values",
     "return_rmse": "error in predicting the returns",
 }
 NEVER_ENDS = "endless"
+
+
+def name_of_score(key: str, average: bool = False) -> str:
+    return "reward per step" if average and key == "value" else METRIC_NAMES.get(key, key)
 
 
 def score_text(score: float | None, metric: str, missing: str = "-") -> str:
