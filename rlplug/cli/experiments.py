@@ -25,7 +25,7 @@ launching = options.together(
 
 
 def _standings(result: Mapping[str, Any]) -> str:
-    from rlplug.report.scores import METRIC_NAMES, NEVER_ENDS, interval_text, iqm_text, score_text
+    from rlplug.report.scores import NEVER_ENDS, interval_text, iqm_text, name_of_score, score_text
 
     parts = []
     for verdict in result["verdicts"]:
@@ -52,16 +52,49 @@ def _standings(result: Mapping[str, Any]) -> str:
             and len(rows) <= 4
             and (pair["probability"], pair["other"]) > (0.5, pair["agent"])
         ]
-        notes += [
-            f"failed: {row['agent']}, seed {run['seed']}: {run['error'].splitlines()[0]}"
-            for row in rows
-            for run in row["failed"][:SEEDS_SHOWN]
-        ]
+        notes += _failures(rows)
         words = [f"  {printable(note)}" for note in [*notes, verdict["text"]]]
-        parts.append(
-            "\n".join([printable(f"{env}: {METRIC_NAMES[metric]}"), table(lines, "  "), *words])
-        )
+        name = name_of_score(metric, any(run.get("average") for row in rows for run in row["runs"]))
+        parts.append("\n".join([printable(f"{env}: {name}"), table(lines, "  "), *words]))
     return "\n\n".join(parts)
+
+
+def _compared(result: Mapping[str, Any]) -> str:
+    tables = _swept(result) if result["sweep"] else _standings(result)
+    return f"{tables}\n\nreport: {printable(result['report'])}"
+
+
+def _swept(result: Mapping[str, Any]) -> str:
+    from rlplug.report.scores import interval_text, iqm_text, score_text
+
+    names, parts = result["sweep"]["options"], []
+    both = list(zip(result["results"], result["sweep"]["points"], strict=True))
+    for env in dict.fromkeys(row["base_env"] for row, _ in both):
+        lines: list[list[Any]] = [
+            ["agent", *names, "score", "IQM", "95% interval", "optimum", "runs", "failed"]
+        ]
+        lines += [
+            [
+                row["base_agent"],
+                *(row["swept"].get(name, "") for name in names),
+                *(row["metric"], iqm_text(row), interval_text(row)),
+                *(score_text(point["optimum"], "value"), len(row["runs"]), len(row["failed"])),
+            ]
+            for row, point in both
+            if row["base_env"] == env
+        ]
+        parts.append(f"{printable(env)}\n{table(lines, '  ')}")
+    notes = _failures(result["results"])
+    notes += [f"{one['env']}: {one['text']}" for one in result["verdicts"] if one["winner"]]
+    return "\n".join(["\n\n".join(parts), *(f"  {printable(note)}" for note in notes)])
+
+
+def _failures(rows: list[dict[str, Any]]) -> list[str]:
+    return [
+        f"failed: {row['agent']}, seed {run['seed']}: {run['error'].splitlines()[0]}"
+        for row in rows
+        for run in row["failed"][:SEEDS_SHOWN]
+    ]
 
 
 def _tuned(result: Mapping[str, Any]) -> str:
@@ -102,20 +135,20 @@ def _some_failed(result: Mapping[str, Any]) -> bool:
 @options.steps
 @options.problem
 @options.settings
+@options.sweep("an agent or an environment")
 @options.bins
+@options.train_wrapper
 @options.episodes
 @options.no_optimum
 @options.no_preset
 @options.workers
 @launching
 @options.sources
-@reported(
-    lambda result: f"{_standings(result)}\n\nreport: {printable(result['report'])}", _some_failed
-)
+@reported(_compared, _some_failed)
 def compare(**arguments: Any) -> Any:
     """Train agents on environments over several seeds, and compare them.
 
-    --set and --env-set go to all that have the option; --set AGENT.K=V goes to one. The same
+    --set, --env-set and --sweep go to all that have the option; AGENT.K=V goes to one. The same
     command again skips what is finished, and resumes the rest.
     """
     from rlplug.experiments.comparing import compare
@@ -141,6 +174,7 @@ def compare(**arguments: Any) -> Any:
 @options.problem
 @options.settings
 @options.bins
+@options.train_wrapper
 @options.episodes
 @options.no_optimum
 @options.no_preset

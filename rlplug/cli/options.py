@@ -84,7 +84,6 @@ env_settings = click.option(
 gamma = click.option(
     "--gamma", type=float, metavar="G", help="The discount. [default: the environment's, or 0.99]"
 )
-problem = together(gamma, env_settings)
 settings = click.option(
     "--set",
     "settings",
@@ -113,3 +112,26 @@ no_preset = click.option(
     default=None,
     help="Use no settings that were tuned for this environment.",
 )
+average = click.option(
+    "--average",
+    is_flag=True,
+    default=None,
+    help="Score the reward per step in the long run, on a problem that never ends.",
+)
+train_wrapper = click.option(
+    "--train-wrapper",
+    multiple=True,
+    metavar="FILE.py:Class",
+    help="A Gymnasium wrapper, such as reward shaping, that training sees and scoring does not.",
+)
+problem = together(gamma, average, env_settings)
+
+
+def sweep(whose: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--sweep",
+        multiple=True,
+        callback=pairs,
+        metavar="K=A,B,C",
+        help=f"Try each value of an option of {whose}. Two sweeps give a heat map.",
+    )

@@ -1,4 +1,4 @@
-"""Commands that turn runs into files: plot, render and export."""
+"""Commands that turn runs into files: plot, render, record and export."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,13 +21,21 @@ def output(metavar: str) -> Callable[[options.Command], options.Command]:
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True, type=click.Path(), metavar="RUN...")
+@click.argument("runs", nargs=-1, required=True, type=click.Path(), metavar="RUN_OR_EXPERIMENT...")
 @output("FILE.png|svg|pdf")
 @click.option("--policy", is_flag=True, help="Draw what was learned, instead of the curves.")
+@click.option("--sweep", is_flag=True, help="Draw the final scores against a sweep's options.")
+@click.option(
+    "--metric", multiple=True, metavar="NAME", help="Draw this recorded number, such as regret."
+)
+@options.env_settings
 @options.sources
 @reported(wording.written)
 def plot(**arguments: Any) -> Any:
-    """Draw learning curves against the optimum, or the learned policy."""
+    """Draw learning curves against the optimum, the learned policy, or a sweep.
+
+    Runs that differ only in their seeds are pooled.
+    """
     from rlplug.report.plotting import plot
 
     return plot(**arguments)
@@ -38,6 +46,7 @@ def plot(**arguments: Any) -> Any:
 @output("FILE.gif")
 @options.count("--steps", "The most steps to show. [default: 500]")
 @options.count("--seed", "Which episode to play. [default: 0]")
+@options.env_settings
 @options.sources
 @reported(wording.written)
 def render(**arguments: Any) -> Any:
@@ -49,11 +58,26 @@ def render(**arguments: Any) -> Any:
 
 @click.command()
 @options.run
-@output("FILE.zip|csv")
+@output("FILE.csv|npz")
+@options.count("--episodes", "How many to play. [default: 10]")
+@options.count("--seed", "Which episodes to play. [default: 0]")
+@options.env_settings
+@options.sources
+@reported(wording.written)
+def record(**arguments: Any) -> Any:
+    """Write trajectories: a row for each step, with the numbers in info."""
+    from rlplug.runs.recording import record
+
+    return record(**arguments)
+
+
+@click.command()
+@options.run
+@output("FILE.onnx|zip|csv")
 @options.sources
 @reported(wording.written)
 def export(**arguments: Any) -> Any:
-    """Write a deep agent as a zip for plain SB3, or a tabular one as CSV."""
+    """Write the policy as ONNX, a deep agent as a zip for plain SB3, or a table as CSV."""
     from rlplug.runs.exporting import export
 
     return export(**arguments)

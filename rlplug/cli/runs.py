@@ -1,11 +1,12 @@
 """Commands on one run: train, resume and eval."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import click
 
 from rlplug.cli import options, wording
-from rlplug.cli.progress import run_progress
+from rlplug.cli.progress import run_progress, shared_progress
 from rlplug.cli.reporting import reported
 
 
@@ -20,6 +21,17 @@ from rlplug.cli.reporting import reported
     "--config", type=click.Path(), metavar="FILE.toml", help="Read the agent's options, and steps."
 )
 @options.bins
+@options.train_wrapper
+@click.option(
+    "--from", "from_run", type=click.Path(), metavar="RUN", help="Begin with what that run learned."
+)
+@click.option(
+    "--watch",
+    type=click.Path(),
+    metavar="FILE.gif",
+    help="Film the values and policy as they change.",
+)
+@options.count("--every", "Steps between the film's frames. [default: few at first, then more]")
 @options.no_optimum
 @options.no_preset
 @options.episodes
@@ -39,10 +51,10 @@ from rlplug.cli.reporting import reported
 def train(**arguments: Any) -> Any:
     """Train AGENT on ENV, and say how far it ends from the optimum.
 
-    AGENT is a name from `rlplug list`, or FILE.py:Class. ENV is such a name, any Gymnasium id,
-    FILE.py:Class, or a transition table FILE.csv.
+    AGENT is a name from `rlplug list`, FILE.py:Class, or a hand-written FILE.py:function. ENV is a
+    name, any Gymnasium id, FILE.py:Class, or a transition table FILE.csv.
     """
-    from rlplug.runs.training import train
+    from rlplug.experiments.single import train
 
     with run_progress():
         return train(**{name: value for name, value in arguments.items() if value is not None})
@@ -66,11 +78,20 @@ def resume(**arguments: Any) -> Any:
 @options.run
 @options.episodes
 @options.count("--seed", "Play other episodes than training's final evaluation did.")
+@options.env_settings
+@options.sweep("the environment")
+@click.option(
+    "--out",
+    type=click.Path(),
+    metavar="DIR",
+    help="The folder of a sweep. [default: a new one in runs/]",
+)
 @options.workers
 @options.sources
-@reported(wording.run_summary)
+@reported(wording.evaluation)
 def eval_command(**arguments: Any) -> Any:
-    """Score the policy of a saved run."""
-    from rlplug.runs import reopening
+    """Score the policy of a saved run. With --env-set or --sweep, under other physics."""
+    from rlplug.experiments import robustness
 
-    return reopening.eval(**arguments)
+    with shared_progress("eval") if arguments["sweep"] else nullcontext() as progress:
+        return robustness.eval(**arguments, progress=progress)

@@ -58,7 +58,7 @@ def run_summary(result: Mapping[str, Any]) -> str:
         played += f"; {result['truncated']:.0%} cut by a time limit"
     rows = [("return", f"{number(result['return'], result['return_se'])}  ({played})")]
     if result["value"] is not None:
-        method = f"{'exact' if result['exact'] else 'sampled'}, γ = {result['gamma']:g}"
+        method = f"{'exact' if result['exact'] else 'sampled'}, {_objective(result)}"
         method += ", cut short" * result["at_horizon"]
         rows.append(("value", f"{number(result['value'], result['value_se'])}  ({method})"))
     elif result["unfinished"]:
@@ -68,6 +68,9 @@ def run_summary(result: Mapping[str, Any]) -> str:
         rows.append(("gap", percent(result["gap"], result["gap_se"])))
     if result["gap"] is None and result["shortfall"] is not None:
         rows.append(("shortfall", number(result["shortfall"], result["value_se"])))
+    if result["regret"] is not None and not result.get("env_settings"):
+        words = f"lost while training, which earned {_total(result['training_reward'])}"
+        rows.append(("regret", f"{_total(result['regret'])}  ({words})"))
     if result["return_rmse"] is not None:
         rows.append(("estimate", f"{number(result['estimate'])}  (what it predicts for the value)"))
         rows.append(
@@ -78,6 +81,12 @@ def run_summary(result: Mapping[str, Any]) -> str:
     for n, (name, scores) in enumerate(result.get("baselines", {}).items()):
         listed = ", ".join(f"{key} {value:.4g}" for key, value in scores.items())
         rows.append(("" if n else "baselines", f"{name}: {listed}"))
+    if changed := result.get("env_settings"):
+        rows.append(
+            ("scored with", ", ".join(f"{name}={value}" for name, value in changed.items()))
+        )
+    if origin := result.get("from_run"):
+        rows.append(("began from", f"{origin['run']}, at its step {origin['steps']:,}"))
     if because := result.get("chosen_because"):
         rows.append(("chosen", f"{result['agent']}, because {because}"))
     if preset := result.get("preset"):
@@ -90,12 +99,48 @@ def run_summary(result: Mapping[str, Any]) -> str:
     return f"{head}\n{table([*rows, ('run', result['run'])], '  ')}"
 
 
+def evaluation(result: Mapping[str, Any]) -> str:
+    if "sweep" not in result:
+        return run_summary(result)
+    rows = [
+        [
+            *row["swept"].values(),
+            number(row["value"], row["value_se"]),
+            _optimum(row),
+            percent(row["gap"], row["gap_se"]),
+        ]
+        for row in result["results"]
+    ]
+    first = result["results"][0]
+    head = printable(
+        f"{first['agent']} on {first['env']}, under other physics ({_objective(first)})"
+    )
+    lines = table([[*result["sweep"]["options"], "value", "optimum", "gap"], *rows], "  ")
+    notes = dict.fromkeys(note for row in result["results"] for note in _notes(row))
+    told = [f"  note: {printable(note)}" for note in notes]
+    return "\n".join(
+        [head, lines, *told, f"wrote {printable(result['figure'])}, and summary.csv beside it"]
+    )
+
+
+def _total(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _objective(result: Mapping[str, Any]) -> str:
+    return "reward per step" if result.get("average") else f"γ = {result['gamma']:g}"
+
+
+def _error_of_optimum(result: Mapping[str, Any]) -> float | None:
+    """None if it is only rounding."""
+    error: float = result["optimum_error"]
+    return error if error > 1e-9 * abs(result["optimum"]) else None
+
+
 def _optimum(result: Mapping[str, Any]) -> str:
     if result["optimum_kind"] in (None, "exact"):
         return number(result["optimum"])
-    error = (
-        result["optimum_error"] if result["optimum_error"] > 1e-9 * abs(result["optimum"]) else None
-    )
+    error = _error_of_optimum(result)
     words = (
         "estimated" if result["optimum_kind"] == "estimated" else "attained: the best that is known"
     )
@@ -112,7 +157,7 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
         yield "the environment is slow, so scoring was kept short: --episodes N plays N in full"
     if result["episodes"] == 1 and not result["exact"]:
         yield "one episode gives no error, and may be far from the mean"
-    if step := result.get("policy_step"):
+    if (step := result.get("policy_step")) is not None:
         yield (
             f"this is the policy of step {step:,}: on separate trial episodes, it did better than"
             " the last"
@@ -151,9 +196,7 @@ def written(result: Mapping[str, Any]) -> str:
 def solution(result: Mapping[str, Any]) -> str:
     steps = f", over {result['horizon']:,} steps" if result["horizon"] else ""
     kind, at = result["optimum_kind"], f"at γ = {result['gamma']:g}{steps}"
-    error = (
-        result["optimum_error"] if result["optimum_error"] > 1e-9 * abs(result["optimum"]) else None
-    )
+    at, error = "per step, in the long run" if result["average"] else at, _error_of_optimum(result)
     lines = {
         "exact": [f"the optimum is {result['optimum']:.8g} {at}"],
         "estimated": [f"the optimum is {number(result['optimum'], error)} {at}"],
@@ -179,7 +222,10 @@ def solution(result: Mapping[str, Any]) -> str:
         return f"{head}\n\n{result['map']}"
     if "values" not in result:
         return head
-    values, rows = result["values"], [("state", "value", "action")]
+    values, rows = (
+        result["values"],
+        [("state", "relative value" if result["average"] else "value", "action")],
+    )
     digits = 8 if kind == "exact" else 5
     if kind != "exact":
         head += "\nThe values below are those of a model made from samples, and are rougher."

@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from rlplug.core.result import Result
-from rlplug.core.values import as_list
-from rlplug.errors import InputError, RunError, near_miss
+from rlplug.core.values import as_list, one_or_more
+from rlplug.errors import InputError, RunError, log
 from rlplug.experiments.command_line import command_line
-from rlplug.experiments.comparison import plan_cells, summarise
+from rlplug.experiments.comparison import Cell, plan_cells, summarise
 from rlplug.experiments.execution import Progress, executor, make_room
 from rlplug.experiments.experiment import Experiment, experiment_from, read_experiment
-from rlplug.registry.agents import find_agent
-from rlplug.registry.discovery import discover
-from rlplug.registry.environments import find_env
+from rlplug.experiments.sweeps import checked_sweep, column_names, point_of, shown
+from rlplug.experiments.variants import with_variants
 from rlplug.registry.sources import anchored
 from rlplug.report.page import write_page
 from rlplug.runs.folder import slug
@@ -37,6 +36,8 @@ _RUN_COLUMNS = (
     "unfinished",
     *PREDICTION_ERRORS,
     "exact",
+    "regret",
+    "training_reward",
     "steps",
     "train_seconds",
     "fingerprint",
@@ -50,6 +51,7 @@ def compare(
     *,
     settings: Mapping[str, Any] | None = None,
     env_settings: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, Any] | None = None,
     jobs: int | str | None = None,
     scheduler: Any = None,
     out: str | Path | None = None,
@@ -62,12 +64,14 @@ def compare(
 
     `agents` and `envs` list what `train` takes, or tables as in an experiment file; `agents` may
     also be the path of such a file. `options` are its other keys: seeds, first_seed, steps, gamma,
-    bins, episodes, workers, no_optimum, no_preset. A setting goes to all that have the option, or
-    as "LABEL.option" to one. `scheduler` is a Dask address or client. The same call again skips
-    finished runs.
+    average, train_wrapper, bins, episodes, workers, no_optimum, no_preset. A setting goes to all
+    that have the option, or as "LABEL.option" to one. `sweep` lists values for one or two options
+    of agents or environments, and makes an entry for each. `scheduler` is a Dask address or client.
+    The same call again skips finished runs.
     """
-    agents, envs = _listed(agents), _listed(envs)
-    options = {name: value for name, value in options.items() if value is not None}
+    agents, envs = one_or_more(agents), one_or_more(envs)
+    options = {name: value for name, value in options.items() if value is not None and value != ()}
+    sweep = sweep and checked_sweep(sweep)
     file = (
         Path(agents[0]).expanduser()
         if len(agents) == 1 and str(agents[0]).lower().endswith(".toml")
@@ -88,12 +92,24 @@ def compare(
             *(Path(p).expanduser().absolute() for p in as_list(registries)),
         ],
     }
+    if "train_wrapper" in options:
+        wrappers = one_or_more(options["train_wrapper"])
+        sources["train_wrapper"] = [
+            anchored(w, here) if isinstance(w, str) else w for w in wrappers
+        ]
+    swept = checked_sweep(experiment.sweep | dict(sweep or {}))
+    for name in swept.keys() & {"steps", "gamma"}:
+        if getattr(experiment, name) is not None:
+            raise InputError(f"{name} is given twice. Keep the sweep or --{name}.")
+    folder = Path(out).expanduser() if out else _default_folder(experiment, file, list(swept))
     with chdir(directory):
-        experiment = _with_settings(
-            experiment.model_copy(update=sources), settings or {}, env_settings or {}
+        experiment = with_variants(
+            experiment.model_copy(update=sources), settings or {}, env_settings or {}, swept
         )
-    folder = Path(out).expanduser() if out else _default_folder(experiment, file)
     cells = plan_cells(experiment, folder, directory)
+    _warn_of_uneven_presets(cells)
+    if experiment.train_wrapper and not any(cell.series.spec.train_wrappers for cell in cells):
+        raise InputError("--train-wrapper is for agents that learn, and none of these does.")
     if experiment.bins and not any(cell.series.spec.bins for cell in cells):
         raise InputError("--bins is for agents that need discrete spaces, and none of these does.")
     flags = {
@@ -101,6 +117,7 @@ def compare(
         **options,
         "set": settings,
         "env-set": env_settings,
+        "sweep": [f"{k}={','.join(str(shown(k, v)) for v in swept[k])}" for k in sweep or ()],
         "plugin": as_list(plugins),
         "registry": as_list(registries),
     }
@@ -111,6 +128,7 @@ def compare(
             command=command_line(["compare", *agents], flags),
             out=str(folder),
         )
+        result["sweep"] = _sweep_of(list(swept), result["results"])
         by_folder = {str(job.folder): job for job in outcomes}
         result["report"] = str(folder / "report.html")
         try:
@@ -140,61 +158,14 @@ def _refuse_idle(options: Mapping[str, Any], experiment: Experiment) -> None:
             raise InputError(f"--{name} would have no effect: every entry has its own {name}.")
 
 
-def _listed(things: Any) -> list[Any]:
-    return list(things) if isinstance(things, list | tuple) else [things]
-
-
-def _with_settings(
-    experiment: Experiment, settings: Mapping[str, Any], env_settings: Mapping[str, Any]
-) -> Experiment:
-    if not settings and not env_settings:
-        return experiment
-    registry = discover(experiment.plugins, experiment.registries, quiet=True)
-    of_agents = [
-        [*find_agent(registry, one.agent).load().Config.model_fields, "steps"]
-        for one in experiment.agents
-    ]
-    of_envs = [
-        [*(row["name"] for row in find_env(registry, one.env).options()), "max_episode_steps"]
-        for one in experiment.envs
-    ]
-    agents = _handed_out(settings, experiment.agents, of_agents)
-    envs = _handed_out(env_settings, experiment.envs, of_envs)
-    return experiment.model_copy(update={"agents": agents, "envs": envs})
-
-
-def _handed_out(
-    settings: Mapping[str, Any], takers: list[Any], options: list[list[str]]
-) -> list[Any]:
-    own = [dict(taker.settings) for taker in takers]
-    labels = [taker.name.replace("-", "_") for taker in takers]
-    for key, value in sorted(settings.items(), key=lambda item: "." in item[0]):
-        label, _, name = key.replace("-", "_").rpartition(".")
-        if label and label not in labels:
-            raise InputError(
-                f"{key} names nothing that is compared.{near_miss(label, [t.name for t in takers])}"
-            )
-        having = (
-            [labels.index(label)]
-            if label
-            else [n for n, known in enumerate(options) if name in known]
-        )
-        # If none has the option, planning says so, with the near miss.
-        for n in having or range(len(takers)):
-            own[n][name] = value
-    return [
-        taker.model_copy(update={"settings": given})
-        for taker, given in zip(takers, own, strict=True)
-    ]
-
-
-def _default_folder(experiment: Experiment, file: Path | None) -> Path:
+def _default_folder(experiment: Experiment, file: Path | None, swept: list[str]) -> Path:
     """The same for the same names, so that the same command finds its runs again."""
     names = (
         [str(file.absolute())]
         if file
         else [one.name for kind in (experiment.agents, experiment.envs) for one in kind]
     )
+    names += swept
     words = file.stem if file else "-".join(Path(arena.name).name for arena in experiment.envs)
     return (
         Path("runs")
@@ -202,27 +173,46 @@ def _default_folder(experiment: Experiment, file: Path | None) -> Path:
     )
 
 
+def _head(result: Result, columns: list[str]) -> list[str]:
+    options = result["sweep"]["options"] if result["sweep"] else []
+    return ["env", "agent", *column_names(options, ["env", "agent", *columns]), *columns]
+
+
+def _entry(result: Result, row: Mapping[str, Any]) -> list[Any]:
+    options = result["sweep"]["options"] if result["sweep"] else []
+    return [row["base_env"], row["base_agent"], *(row["swept"].get(name) for name in options)]
+
+
 def _summary_rows(result: Result) -> Iterator[list[Any]]:
-    yield ["env", "agent", "metric", "iqm", "ci_low", "ci_high", "finished", "failed"]
+    yield _head(result, ["metric", "iqm", "ci_low", "ci_high", "finished", "failed"])
     for row in result["results"]:
-        yield [
-            row["env"],
-            row["agent"],
-            row["metric"],
-            row["iqm"],
-            *row["ci"],
-            len(row["runs"]),
-            len(row["failed"]),
-        ]
+        counts = len(row["runs"]), len(row["failed"])
+        yield [*_entry(result, row), row["metric"], row["iqm"], *row["ci"], *counts]
 
 
 def _run_rows(result: Result) -> Iterator[list[Any]]:
-    yield ["env", "agent", "seed", *_RUN_COLUMNS, "error"]
+    yield _head(result, columns := ["seed", *_RUN_COLUMNS, "error"])
     for row in result["results"]:
         for run in sorted(row["runs"] + row["failed"], key=lambda run: run["seed"]):
-            yield [
-                row["env"],
-                row["agent"],
-                run["seed"],
-                *(run.get(key) for key in (*_RUN_COLUMNS, "error")),
-            ]
+            yield [*_entry(result, row), *(run.get(key) for key in columns)]
+
+
+def _sweep_of(options: list[str], rows: list[dict[str, Any]]) -> dict[str, Any] | None:
+    points = [
+        point_of(row["base_agent"], row["base_env"], row["swept"], row["runs"], row["metric"], True)
+        for row in rows
+    ]
+    return {"options": options, "points": points} if options else None
+
+
+def _warn_of_uneven_presets(cells: list[Cell]) -> None:
+    presets: dict[tuple[str, str], set[str | None]] = {}
+    for cell in cells:
+        presets.setdefault(cell.bases, set()).add(cell.series.spec.preset)
+    for (agent, _), used in presets.items():
+        if len(used) > 1:
+            log.warning(
+                "a preset of %s applies to only some values of the sweep. --no-preset treats all"
+                " alike.",
+                agent,
+            )

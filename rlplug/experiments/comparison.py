@@ -1,14 +1,15 @@
 """Runs agents × environments × seeds, and says what the results show."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, permutations
 from pathlib import Path
 from typing import Any
 
-from rlplug.core.values import parse_count
+from rlplug.core.values import one_or_more, parse_count
 from rlplug.errors import InputError
 from rlplug.experiments.execution import Outcome
 from rlplug.experiments.experiment import Experiment
@@ -35,6 +36,9 @@ class Cell:
     env: str
     series: Series
     jobs: list[Job]
+    bases: tuple[str, str]
+    """The names of the agent and the environment, without the values of a sweep."""
+    swept: Mapping[str, Any] = field(default_factory=dict)
 
 
 def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]:
@@ -44,6 +48,7 @@ def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]
     if (total := count * len(experiment.agents) * len(experiment.envs)) > MAX_RUNS:
         raise InputError(f"that would be {total:,} runs, and the limit is {MAX_RUNS:,}.")
     cells, runs = list[Cell](), out.absolute() / "runs"
+    slugs = Counter[tuple[str, str]]()
     for arena in experiment.envs:
         for contender in experiment.agents:
             request = Request(
@@ -55,6 +60,9 @@ def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]
                 env_settings=arena.settings,
                 bins=contender.bins or experiment.bins,
                 bins_if_needed=not contender.bins,
+                average=experiment.average,
+                train_wrapper=one_or_more(contender.train_wrapper or experiment.train_wrapper),
+                wrapper_if_needed=not contender.train_wrapper,
                 episodes=experiment.episodes,
                 workers=experiment.workers,
                 no_optimum=experiment.no_optimum,
@@ -65,16 +73,17 @@ def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]
             with chdir(directory):
                 series = Series(request)
             # Two labels may differ only in what a folder's name cannot hold.
-            alike = sum(
-                (slug(c.env), slug(c.agent)) == (slug(arena.name), slug(contender.name))
-                for c in cells
-            )
+            alike = slugs[key := (slug(arena.name), slug(contender.name))]
+            slugs[key] += 1
             label = slug(contender.name)[:70] + f"-{alike + 1}" * bool(alike)
             jobs = [
                 series.job(runs / slug(arena.name), label, seed)
                 for seed in range(first, first + count)
             ]
-            cells.append(Cell(contender.name, arena.name, series, jobs))
+            bases = contender.base or contender.name, arena.base or arena.name
+            cells.append(
+                Cell(contender.name, arena.name, series, jobs, bases, arena.at | contender.at)
+            )
     return cells
 
 
@@ -121,6 +130,9 @@ def _collect(cell: Cell, outcomes: Mapping[Job, Outcome]) -> Row:
     return {
         "agent": cell.agent,
         "env": cell.env,
+        "base_agent": cell.bases[0],
+        "base_env": cell.bases[1],
+        "swept": dict(cell.swept),
         "runs": runs,
         "failed": failed,
         "settings": cell.series.spec.settings,

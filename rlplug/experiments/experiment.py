@@ -18,23 +18,28 @@ class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-class Contender(_Table):
-    agent: Any
+class _Entry(_Table):
     label: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    base: str | None = None
+    at: dict[str, Any] = Field(default_factory=dict)
+    """A sweep sets these two: the name of the entry that it varied, and the values of this one."""
+
+
+class Contender(_Entry):
+    agent: Any
     steps: int | str | None = None
     bins: int | None = None
-    settings: dict[str, Any] = Field(default_factory=dict)
+    train_wrapper: Any = None
 
     @property
     def name(self) -> str:
         return self.label or _name_of(self.agent)
 
 
-class Arena(_Table):
+class Arena(_Entry):
     env: Any
-    label: str | None = None
     gamma: float | None = None
-    settings: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -48,6 +53,9 @@ class Experiment(_Table):
     first_seed: int | str = 0
     steps: int | str | None = None
     gamma: float | None = None
+    average: bool = False
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    train_wrapper: Any = None
     bins: int | str | None = None
     episodes: int | str | None = None
     workers: int | str | None = None

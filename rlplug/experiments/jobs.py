@@ -38,7 +38,7 @@ class Brief:
     probe: Probe
     """How the environment behaved when the job was planned, at seed 0."""
     objects: dict[str, Any]
-    """The `agent`, `env` and `given` plugins that are Python objects."""
+    """The `agent`, `env`, `train_wrapper` and `given` plugins that are Python objects."""
     secrets: dict[tuple[str, str], Any] = field(repr=False)
     registered: Any = None
     """The Gymnasium spec of the environment, which only the calling script may have registered."""
@@ -95,6 +95,8 @@ class Series:
         for role in ("agent", "env"):
             if getattr(self.spec, f"{role}_target").startswith(OBJECT):
                 self._objects[role] = getattr(request, role)
+        if any(target.startswith(OBJECT) for target in self.spec.train_wrappers):
+            self._objects["train_wrapper"] = list(request.train_wrapper)
         # An object may have changed since an earlier call, and its name would not show that.
         self._state = (
             hashlib.sha256(pack(self._objects)).hexdigest() if len(self._objects) > 1 else ""

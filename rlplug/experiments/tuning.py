@@ -12,7 +12,7 @@ from typing import Any
 from rlplug.archive import replacing
 from rlplug.core.result import Result
 from rlplug.core.search import Search
-from rlplug.core.values import as_list, parse_count
+from rlplug.core.values import as_list, one_or_more, parse_count
 from rlplug.errors import InputError, RunError
 from rlplug.experiments.command_line import command_line
 from rlplug.experiments.comparison import Cell, summarise
@@ -58,9 +58,12 @@ def tune(
     trials, seeds = parse_count(trials, "trials", 1), parse_count(seeds, "seeds", 1)
     if trials * seeds > MAX_RUNS:
         raise InputError(f"that would be {trials * seeds:,} runs, and the limit is {MAX_RUNS:,}.")
+    options["train_wrapper"] = one_or_more(options.get("train_wrapper"))
     request = Request(
         agent, env, plugins=as_list(plugins), registries=as_list(registries), **options
     )
+    if request.from_run:
+        raise InputError("tune starts each trial anew. Leave from_run out.")
     request = replace(request, eval_every=request.eval_every or 0)
     defaults = Series(request)
     spec = defaults.spec
@@ -103,6 +106,7 @@ def tune(
                 spec.env,
                 series,
                 [series.job(folder / "runs", label, seed) for seed in fresh],
+                (label, spec.env),
             )
             for label, series in [("tuned", tuned), ("defaults", defaults)]
         ]
@@ -116,6 +120,8 @@ def tune(
     files = {"out": str(folder), "config": str(folder / "best.toml")}
     flags = {
         "gamma": request.gamma,
+        "average": bool(request.average),
+        "train-wrapper": request.train_wrapper,
         "env-set": request.env_settings,
         "bins": request.bins,
         "plugin": request.plugins,

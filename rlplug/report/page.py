@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,15 @@ from rlplug.errors import describe, log
 from rlplug.report.curves import Series, draw_curves
 from rlplug.report.figures import new_figure
 from rlplug.report.policies import draw_policy, picture_of
-from rlplug.report.scores import METRIC_NAMES, interval_text, iqm_text, score_text
+from rlplug.report.scores import interval_text, iqm_text, name_of_score, score_text
+from rlplug.report.sweep_figure import draw_sweep, height_of
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.request import own_version
 from rlplug.runs.run import Run
 from rlplug.scoring.standing import comparable
 
-MAX_CURVES, MAX_POLICIES = 100, 12
+MAX_CURVES, MAX_POLICIES, SWEPT_POLICIES = 100, 12, 24
 
 
 def write_page(
@@ -37,7 +39,8 @@ def write_page(
             for p in result["comparisons"]
             if p["env"] == env
         }
-        policies = [_policy(row, reopen) for row in rows[:MAX_POLICIES] if row["runs"]]
+        most = SWEPT_POLICIES // len(result["verdicts"]) if result["sweep"] else MAX_POLICIES
+        policies = [_policy(row, reopen) for row in rows[: min(most, MAX_POLICIES)] if row["runs"]]
         optima = {run["optimum"] for row in rows for run in row["runs"]}
         optima = set() if None in optima else {f"{best:.6g}" for best in optima}
         pictures = {"curves": _curves(rows), "policies": list(filter(None, policies))}
@@ -51,16 +54,37 @@ def write_page(
         "score": score_text,
         "interval": interval_text,
         "iqm": iqm_text,
-        "metric_names": METRIC_NAMES,
+        "name_of_score": partial(name_of_score, average=_is_average(result["results"])),
     }
     page = templates.get_template("comparison.html.jinja").render(
         sections=sections,
+        sweeps=_sweeps(result),
         command=result["command"],
         experiment=experiment,
         version=own_version(),
         **helpers,
     )
     path.write_text(page, "utf-8")
+
+
+def _is_average(rows: list[dict[str, Any]]) -> bool:
+    return any(run.get("average") for row in rows for run in row["runs"])
+
+
+def _sweeps(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """For each environment, the figure and the rows of its table."""
+    if not result["sweep"]:
+        return []
+    options, sweeps = result["sweep"]["options"], []
+    for env in dict.fromkeys(row["base_env"] for row in result["results"]):
+        points = [point for point in result["sweep"]["points"] if point["env"] == env]
+        rows = [row for row in result["results"] if row["base_env"] == env]
+        draw = partial(draw_sweep, title="", options=options, points=points)
+        swept = all(any(option in point["at"] for point in points) for option in options)
+        image = _image(draw, "the sweep", height_of(options, points) + 0.6) if swept else None
+        table = list(zip(rows, points, strict=True))
+        sweeps.append({"env": env, "options": options, "table": table, "image": image})
+    return sweeps
 
 
 def _curves(rows: list[dict[str, Any]]) -> str | None:
@@ -71,7 +95,8 @@ def _curves(rows: list[dict[str, Any]]) -> str | None:
         for row in rows
         if row["runs"]
     ]
-    return _image(lambda figure: draw_curves(figure, "", series), "the curves") if series else None
+    draw = partial(draw_curves, title="", series=series, average=_is_average(rows))
+    return _image(draw, "the curves", 4.4) if series else None
 
 
 def _policy(row: dict[str, Any], reopen: Callable[[str], Run]) -> tuple[str, str | None] | None:
@@ -86,7 +111,9 @@ def _policy(row: dict[str, Any], reopen: Callable[[str], Run]) -> tuple[str, str
         restore_agent(run, checkpoint)
         title = f"{row['agent']}, seed {run.spec.seed}"
         return title, _image(
-            lambda figure: draw_policy(figure, run, ""), f"the policy of {title}", picture.height
+            lambda figure: draw_policy(figure, run, "", picture),
+            f"the policy of {title}",
+            picture.height,
         )
     finally:
         run.task.close()

@@ -37,8 +37,9 @@ def follow(reference: str, label: str, role: str) -> Any:
     if not reference.startswith(OBJECT):
         return reference
     if reference not in _held:
+        call = "resume" if role == "train_wrapper" else "load"
         raise InputError(
             f"this run was trained with the Python object {label}, which cannot be stored.\n"
-            f"Pass it again, as in rlplug.load(run, {role}={label})."
+            f"Pass it again, as in rlplug.{call}(run, {role}={label})."
         )
     return _held[reference]

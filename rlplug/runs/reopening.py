@@ -1,22 +1,27 @@
-"""`rlplug.load` and `rlplug.eval`: a run again, from its folder alone."""
+"""`rlplug.load`: a run again, from its folder alone."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rlplug.archive import from_json, to_json
 from rlplug.core.result import Result
-from rlplug.core.values import as_list, parse_count
-from rlplug.errors import InputError, log
+from rlplug.core.values import as_list, one_or_more
+from rlplug.errors import InputError
 from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
 from rlplug.registry.environments import bound_options, find_env
 from rlplug.registry.registry import Registry
-from rlplug.registry.tasks import open_problem
+from rlplug.registry.tasks import lift_the_cap, open_problem
+from rlplug.registry.train_wrappers import find_wrappers
 from rlplug.runs.checkpoint import restore_agent
+from rlplug.runs.fitting import check_spaces
 from rlplug.runs.folder import RunFolder
 from rlplug.runs.references import follow
-from rlplug.runs.request import check_episodes, check_workers, fit
+from rlplug.runs.request import check_workers, fit
 from rlplug.runs.result import result_of
 from rlplug.runs.run import Run, start_agent
 from rlplug.runs.secret_options import with_secrets
@@ -25,12 +30,16 @@ from rlplug.runs.trust import changed_files, vetted_sources
 from rlplug.scoring.finder import Finder
 from rlplug.scoring.keys import Scores
 from rlplug.scoring.pace import Pace, seconds_for_scoring
-from rlplug.secrecy import is_secret
+from rlplug.secrecy import PLACEHOLDER, is_secret
+
+NO_WRAPPERS = ()
+"""A run that is only loaded does not train, and so needs none."""
 
 
 def load(
     run: str | Path,
     *,
+    env_settings: Mapping[str, Any] | None = None,
     plugins: Iterable[Any] = (),
     registries: Iterable[str | Path] = (),
     agent: Any = None,
@@ -40,7 +49,8 @@ def load(
     """Open a run at its last checkpoint.
 
     Code that the run names is executed only if you have trained with it, or give it in `plugins`
-    or `registries`. `agent` and `env` supply Python objects that could not be stored.
+    or `registries`. `agent` and `env` supply Python objects that could not be stored. With
+    `env_settings`, the policy stays as it was trained, and meets those other physics.
     """
     folder = RunFolder(run)
     spec = folder.read_spec()
@@ -52,42 +62,80 @@ def load(
     folder.check_curve(checkpoint)
     folder.read_result()
     loaded = rebuild(
-        folder, spec, [*as_list(plugins), *as_list(registries)], agent, env, workers=workers
+        folder,
+        spec,
+        [*as_list(plugins), *as_list(registries)],
+        agent,
+        env,
+        NO_WRAPPERS,
+        workers=workers,
     )
     restore_agent(loaded, checkpoint)
-    return loaded
+    if not env_settings:
+        return loaded
+    with closing(loaded.task):
+        return under_other_physics(loaded, env_settings)
 
 
-def eval(
-    run: str | Path,
-    *,
-    episodes: int | str | None = None,
-    seed: int | str | None = None,
-    **sources: Any,
-) -> Result:
-    """Score a run's policy again, by default on the same episodes.
-
-    `sources` are those of `load`.
-    """
-    count = None if episodes is None else check_episodes(episodes)
-    loaded = load(run, **sources)
-    if not loaded.folder.result_file.exists():
-        log.warning("%s has not finished. `rlplug resume` goes on with it.", loaded.folder.path)
-    seed = loaded.spec.seed if seed is None else parse_count(seed, "seed")
+def scored_again(run: Run, episodes: int | None, seed: int) -> Result:
+    """It closes the run's task."""
     try:
-        changed = bool(loaded.env_changed or loaded.differences)
-        scores = _score_again(loaded, count, seed)
-        return result_of(loaded, scores | {"env_changed": changed})
+        if run.env_settings:
+            run.find_optimum()
+        changed = not run.env_settings and bool(run.env_changed or run.differences)
+        result = result_of(run, _score_again(run, episodes, seed) | {"env_changed": changed})
+        return Result(result | ({"env_settings": run.env_settings} if run.env_settings else {}))
     finally:
-        loaded.task.close()
+        run.task.close()
+
+
+def under_other_physics(run: Run, env_settings: Mapping[str, Any]) -> Run:
+    """The same policy on the environment with those options changed."""
+    spec, registry, before = run.spec, run.registry, run.problem
+    # The user names these options now, and so may name files that the run has no copy of.
+    sources = replace(registry.sources, run=None, data=dict(registry.sources.data), watched={})
+    registry = copy.copy(registry)
+    registry.sources = sources
+    problem = open_problem(
+        registry,
+        before.asked,
+        before.options | dict(env_settings),
+        gamma=spec.gamma,
+        seed=spec.seed,
+        label=spec.env,
+        workers=run.task.placement.workers,
+        average=spec.average,
+    )
+    try:
+        check_spaces(run, problem.task)
+        lift_the_cap(problem.task)
+    except BaseException:
+        problem.task.close()
+        raise
+    problem.task.finds_optimum = spec.finds_optimum
+    Finder(problem, sources)
+    shown = {name: to_json(problem.options[name]) for name in env_settings}
+    shown = {
+        n: PLACEHOLDER if is_secret(n, value) else _listed(value) for n, value in shown.items()
+    }
+    return replace(run, task=problem.task, problem=problem, env_settings=shown, contradicted=False)
+
+
+def _listed(value: Any) -> Any:
+    """Plain JSON, with no mark on a tuple."""
+    if isinstance(value, dict) and set(value) == {"$tuple"}:
+        return [_listed(part) for part in value["$tuple"]]
+    return value
 
 
 def _score_again(run: Run, episodes: int | None, seed: int) -> Scores:
     """A slow environment plays the episodes for which the run had time."""
     if episodes or "result" not in run.spec.paced:
         return run.scorer.score(episodes or run.spec.episodes, seed)
-    if (then := run.folder.read_result()) is None:
-        return run.scorer.score(run.spec.episodes, seed, within=seconds_for_scoring(run.seconds))
+    if run.env_settings or (then := run.folder.read_result()) is None:
+        wanted, seconds = run.spec.episodes, seconds_for_scoring(run.seconds)
+        most = run.scorer.most_episodes(wanted) if run.env_settings else 0
+        return run.scorer.score(wanted, seed, within=seconds, most=most)
     pace = Pace(**then["pace"]) if "pace" in then else None
     return run.scorer.score(then["episodes"], seed, within=pace, most=then.get("pairs", 0))
 
@@ -98,6 +146,7 @@ def rebuild(
     given: list[Any],
     agent: Any = None,
     env: Any = None,
+    train_wrapper: Any = None,
     *,
     new: bool = False,
     trusted: bool = False,
@@ -136,17 +185,25 @@ def rebuild(
         seed=spec.seed,
         label=spec.env,
         run_format=spec.format,
+        average=spec.average,
         workers=check_workers(spec.workers if workers is None else workers),
     )
     problem.task.capped &= problem.task.horizon == spec.horizon
     problem.task.horizon, problem.task.finds_optimum = spec.horizon, spec.finds_optimum
     Finder(problem, sources)
-    task, kind = fit(source, problem, spec.bins), source.load()
+    met = problem.task
+    if spec.train_wrappers:
+        if train_wrapper is None:
+            train_wrapper = [follow(one, "wrapper", "train_wrapper") for one in spec.train_wrappers]
+        met = met.wrapped(find_wrappers(registry, one_or_more(train_wrapper)))
+    task, kind = fit(source, met, spec.bins), source.load()
     config = kind.Config.checked(
         kind.Config.upgraded(with_secrets(spec.agent, spec.settings), spec.format), source.name
     )
     made = start_agent(kind, spec.agent, task, config, spec.seed, new)
-    return Run(spec.agent, problem.task, made, stored, folder, registry, differences=differences)
+    return Run(
+        spec.agent, problem.task, made, stored, folder, registry, problem, differences=differences
+    )
 
 
 def _callers_first(
