@@ -11,10 +11,13 @@ from gymnasium.spaces import Box
 
 
 class Crane(gymnasium.Env):
-    """A load swings on a 5 m rope in gusts. Calm it by accelerating the trolley, which costs."""
+    """A load swings on a rope in gusts. Calm it by accelerating the trolley, which costs."""
 
     observation_space = Box(-np.inf, np.inf, (2,), np.float64)
     action_space = Box(-1.0, 1.0, (1,), np.float64)
+
+    def __init__(self, rope=5.0):
+        self.rope = rope
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -23,7 +26,7 @@ class Crane(gymnasium.Env):
 
     def step(self, action):
         push, dt = float(action[0]), 0.2
-        pull = -(9.81 * math.sin(self.angle) + push * math.cos(self.angle)) / 5
+        pull = -(9.81 * math.sin(self.angle) + push * math.cos(self.angle)) / self.rope
         self.rate += dt * pull + self.np_random.normal(0, 0.01)
         self.angle += dt * self.rate
         cost = dt * (self.angle**2 + 0.05 * push**2)

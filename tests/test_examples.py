@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -112,3 +113,38 @@ def test_a_new_file_works_as_its_message_says_and_is_never_overwritten(kind):
     Path("first_try.py").write_text("mine")
     assert cli(f"new {kind} first-try --file").exit_code == 2
     assert Path("first_try.py").read_text() == "mine"
+
+
+def own_lines(source):
+    code = re.sub(r'(?s)""".*?"""', "", source)
+    return [
+        line for line in code.splitlines() if line.strip() and not line.lstrip().startswith("#")
+    ]
+
+
+def test_the_physicists_example_ends_with_its_figures(monkeypatch):
+    source = Path("physicist.py").read_text()
+    assert len(own_lines(source)) <= 30
+    small, count = re.subn(r"(?m)^(STEPS, SEEDS, ROPES =).*", r'\1 "2k", 1, [4, 5]', source)
+    assert count == 1
+    Path("small.py").write_text(small)
+    monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "120")
+    done = subprocess.run([sys.executable, "small.py"], capture_output=True, text=True)
+    assert (done.returncode, "gap to the optimum" in done.stdout) == (0, True), done.stderr
+    figures = {"learning.pdf", "policy.pdf", "sweep.pdf", "robustness.pdf"}
+    assert {path.name for path in Path("paper").iterdir()} == {*figures, "trajectories.csv"}
+
+
+def test_the_teachers_notebook_executes_and_shows_tables_and_figures():
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read("teacher.ipynb", 4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert len(own_lines("\n".join(cell.source for cell in cells))) <= 30
+    cells[0].source, count = re.subn(r"(?m)^(STEPS, SEEDS =).*", r"\1 5, 1", cells[0].source)
+    assert count == 1
+    nbclient.execute(notebook)
+    shown = [{*cell.outputs[-1]["data"]} - {"text/plain"} for cell in cells]
+    assert {kind for kinds in shown for kind in kinds} == {"text/html", "image/gif", "image/png"}
+    assert all(shown)
