@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rlplug.core.spaces import show
 from rlplug.core.result import Result
+from rlplug.core.spaces import show
 from rlplug.core.values import as_list
 from rlplug.errors import InputError, describe, near_miss
 from rlplug.registry.agents import find_agent, fitting_agents
