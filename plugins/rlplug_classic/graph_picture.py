@@ -30,13 +30,13 @@ class GraphPicture(rlplug.PolicyPicture):
         for state, place in enumerate(states):
             value = (learned.values if learned.estimates is None else learned.estimates)[state]
             met = learned.reachable is None or learned.reachable[state]
-            label = model.state_label(state) + " (start)" * bool(model.start[state])
+            label = "start:\n" * bool(model.start[state]) + model.state_label(state)
             if not (met or model.terminal[state]):
                 label += "\nunreachable"
             elif np.isfinite(value):
                 label += f"\nv = {value:.4g}"
             box = {
-                "boxstyle": "round,pad=0.7",
+                "boxstyle": "round,pad=0.5",
                 "fc": "#f4f1ea" if met and not model.terminal[state] else "#d9d9d9",
                 "lw": 2.5 if model.start[state] else 1,
             }

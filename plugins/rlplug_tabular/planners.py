@@ -74,6 +74,9 @@ class Planner(rlplug.Agent):
     def greedy(self, values: rlplug.Floats) -> rlplug.Ints:
         return np.asarray(self.legal_values(values).argmax(axis=1))
 
+    def planned_values(self, observations: rlplug.Ints) -> rlplug.Floats:
+        return np.asarray(self.v[observations])
+
     def action_values(self, observations: rlplug.Ints) -> rlplug.Floats:
         gamma = 1.0 if self.task.average else self.task.gamma
         states = np.zeros(len(self.v), np.intp)

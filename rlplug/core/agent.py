@@ -33,7 +33,8 @@ class Agent:
     More methods are looked for. `probabilities(observations)` gives a row of action probabilities
     for each observation, so that a stochastic policy is scored exactly. `values(observations)`
     makes the agent a predictor of its own policy's values. `action_values(observations)` are drawn
-    by `rlplug plot`. `export(path)` writes what was learned for other tools.
+    by `rlplug plot`. A planner's `planned_values(observations)` are drawn in a film of its
+    iterations. `export(path)` and `export_onnx(path)` write what was learned for other tools.
     """
 
     Config: ClassVar[type[options.Config]] = options.Config

@@ -15,6 +15,7 @@ AS_GOOD_AS_INFINITE = 1e15
 
 
 def is_bounded(space: spaces.Box) -> bool:
+    """Whether its bounds are real ones, and not the largest numbers of its type."""
     bounds = np.abs(np.array([space.low, space.high], float))
     return space.is_bounded() and bool((bounds < AS_GOOD_AS_INFINITE).all())
 
@@ -42,6 +43,7 @@ def each(function: Callable[..., Any], batch: Any, *others: Any) -> Any:
 
 
 def take(batch: Any, rows: Any) -> Any:
+    """Those rows of a batch. A single number gives that element."""
     return each(lambda array: array[rows], batch)
 
 
@@ -50,6 +52,7 @@ def stack(elements: Sequence[Any]) -> Any:
 
 
 def batch_size(batch: Any) -> int:
+    """How many elements a batch has, also if it is a tuple or a dict of arrays."""
     while isinstance(batch, Mapping | tuple):
         batch = next(iter(batch.values() if isinstance(batch, Mapping) else batch))
     return len(batch)

@@ -9,9 +9,13 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Array: TypeAlias = NDArray[Any]
+"""A NumPy array of any type."""
 Floats: TypeAlias = NDArray[np.float64]
+"""An array of float64."""
 Ints: TypeAlias = NDArray[np.integer[Any]]
+"""An array of whole numbers."""
 Bools: TypeAlias = NDArray[np.bool_]
+"""An array of truth values."""
 Sparse: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
 
 ROUNDING = 2e-15

@@ -70,8 +70,13 @@ def draw_policy(
     with seeded_globals(0):
         picture = picture or required_picture(run)
         model = run.scorer.answer.model if isinstance(picture, TablePicture) else None
-        learned = learned_by(run, model or run.task.get(FiniteModel))
-        if as_it_believes and learned.own_action_values:
+        learned = learned_by(run, model := model or run.task.get(FiniteModel))
+        if as_it_believes and model and hasattr(run.agent, "planned_values"):
+            own = (ask_by_state(run, model, name) for name in ("planned_values", "action_values"))
+            learned = replace(
+                learned, estimates=next(own), action_values=next(own), own_action_values=True
+            )
+        elif as_it_believes and learned.own_action_values:
             learned = replace(learned, estimates=believed_values(learned))
         picture.draw(figure, learned)
     figure.suptitle(title)
@@ -96,6 +101,7 @@ def learned_by(run: Run, model: FiniteModel | None) -> Learned:
     estimates = ask_by_state(run, model, "values") if hasattr(run.agent, "values") else None
     # Under --average, a learner's own values are discounted ones, and on another scale.
     own = hasattr(run.agent, "action_values") and not run.task.average
+    own &= not hasattr(run.agent, "planned_values")
     if own:
         action_values = ask_by_state(run, model, "action_values")
     return replace(

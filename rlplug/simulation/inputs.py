@@ -37,6 +37,7 @@ def part_of(batch: Any, place: Place) -> Array:
 
 
 def name_of_part(whole: str, place: Place) -> str:
+    """Such as `observation_position`, for a place that `parts_of` gave."""
     return "_".join(map(str, (whole, *place)))
 
 

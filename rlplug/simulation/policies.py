@@ -22,6 +22,7 @@ def draw_actions(probabilities: Floats, rng: np.random.Generator) -> Ints:
 
 
 def uniform_probabilities(task: Task, observations: Any, masks: Bools | None = None) -> Floats:
+    """For each observation, an equal chance of each legal action."""
     legal = np.ones((batch_size(observations), task.n_actions)) if masks is None else masks
     return np.asarray(legal / legal.sum(axis=1, keepdims=True))
 
