@@ -41,6 +41,8 @@ def test_every_link_leads_somewhere():
         for target in re.findall(r"\]\(([^)]+)\)", page.read_text("utf-8"))
     ]
     for page, target in links:
+        if target.startswith("https://"):
+            continue
         name, _, anchor = target.partition("#")
         path = page.parent / name if name else page
         assert path.exists(), (page.name, target)
@@ -110,3 +112,9 @@ def test_the_tutorial_works_as_it_is_written():
             printed += done.stdout
     assert "FAIL  truncation" in printed
     assert "optimist" in Path("race/report.html").read_text("utf-8")
+
+
+def test_the_api_reference_lists_each_public_name_once():
+    facade = re.findall(r" as (\w+)", (ROOT / "rlplug/__init__.pyi").read_text())
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs/api").glob("*.md"))
+    assert sorted(re.findall(r"(?m)^::: rlplug\.(\w+)", pages)) == sorted(facade)
