@@ -20,12 +20,12 @@ agent, hand = rlplug.train("auto", Crane, steps=STEPS), rlplug.train(damper, Cra
 print(f"gap to the optimum: {agent.gap:.1%} for {agent.agent}, and {hand.gap:.1%} by hand")
 rlplug.plot([agent, hand], "paper/learning.pdf")
 rlplug.plot(agent, "paper/policy.pdf", policy=True)
-rlplug.record(agent.run, "paper/trajectories.csv")
+rlplug.record(agent, "paper/trajectories.csv")
 
 # A sweep trains anew for each rope.
 swept = rlplug.compare(["auto", damper], Crane, steps=STEPS, seeds=SEEDS, sweep={"rope": ROPES})
 rlplug.plot(swept, "paper/sweep.pdf", sweep=True)
 
 # Robustness: the policies for 5 m meet the other ropes as they are.
-tried = [rlplug.eval(one.run, sweep={"rope": ROPES}) for one in (agent, hand)]
+tried = [rlplug.eval(one, sweep={"rope": ROPES}) for one in (agent, hand)]
 rlplug.plot(tried, "paper/robustness.pdf")

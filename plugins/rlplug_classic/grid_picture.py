@@ -95,7 +95,7 @@ class GridPicture(rlplug.PolicyPicture):
         height, width = self.cells.shape
         with_q = learned.action_values is not None and max(height, width) <= ARROWED_SIDE
         panels = (
-            figure.subplots(*((2, 1) if width > 2 * height else (1, 2)))
+            figure.subplots(*((2, 1) if width > 4 * height else (1, 2)))
             if with_q
             else [figure.subplots()]
         )
@@ -116,6 +116,8 @@ class GridPicture(rlplug.PolicyPicture):
         self._draw_values(figure, panels[0], learned, acting)
         if with_q:
             self._draw_action_values(figure, panels[1], learned, acting)
+        for axes in panels:
+            axes.set_anchor("C")
         marks = self._mark(panels, learned, acting)
         if marks:
             figure.legend(marks.values(), marks, loc="outside lower center", ncols=len(marks))

@@ -63,8 +63,12 @@ class Beside(rlplug.PolicyPicture):
         (_curves if len(chart.axes) == 1 else _maps)(figure, chart, pairs, shares, whole)
         notes = [chart.note.strip()]
         if learned.remembers and not self._found.counts_steps:
-            notes.append("The policy has a memory, and is shown with an empty one.")
-        figure.supxlabel(" ".join([*notes, "Values are those that each policy earns."]), size=9)
+            notes.append(
+                "Any memory of the policy is emptied before each step, so it may do better."
+            )
+        span = "" if self._found.steps else ", with no time limit"
+        notes.append(f"Values are those that each policy earns{span}.")
+        figure.supxlabel(" ".join(notes), size=9, wrap=True)
 
     def _named(self, numbers: Floats) -> Floats:
         """Discrete actions as `step` takes them."""

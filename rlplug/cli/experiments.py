@@ -91,7 +91,8 @@ def _swept(result: Mapping[str, Any]) -> str:
 
 def _failures(rows: list[dict[str, Any]]) -> list[str]:
     return [
-        f"failed: {row['agent']}, seed {run['seed']}: {run['error'].splitlines()[0]}"
+        f"failed: {row['agent']} on {row['env']}, seed {run['seed']}: "
+        + run["error"].splitlines()[0]
         for row in rows
         for run in row["failed"][:SEEDS_SHOWN]
     ]

@@ -15,6 +15,8 @@ def as_html(result: Mapping[str, Any]) -> str:
     for name, value in result.items():
         if name in _HIDDEN or value is None or value is False or value in ([], {}, ()):
             continue
+        if name == "gamma" and result.get("average"):
+            continue
         if isinstance(value, list) and isinstance(value[0], Mapping):
             tables.append(_table_of_rows(name, [_picked(row) for row in value]))
         elif name in ("values", "policy") and isinstance(value, Mapping):

@@ -14,7 +14,7 @@ from rlplug.experiments.command_line import command_line
 from rlplug.experiments.comparison import Cell, plan_cells, summarise
 from rlplug.experiments.execution import Progress, executor, make_room
 from rlplug.experiments.experiment import Experiment, experiment_from, read_experiment
-from rlplug.experiments.sweeps import checked_sweep, column_names, point_of, shown
+from rlplug.experiments.sweeps import as_typed, checked_sweep, column_names, point_of
 from rlplug.experiments.variants import with_variants
 from rlplug.registry.sources import anchored
 from rlplug.report.page import write_page
@@ -117,7 +117,7 @@ def compare(
         **options,
         "set": settings,
         "env-set": env_settings,
-        "sweep": [f"{k}={','.join(str(shown(k, v)) for v in swept[k])}" for k in sweep or ()],
+        "sweep": [f"{k}={','.join(str(as_typed(k, v)) for v in swept[k])}" for k in sweep or ()],
         "plugin": as_list(plugins),
         "registry": as_list(registries),
     }

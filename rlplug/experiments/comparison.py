@@ -21,6 +21,7 @@ from rlplug.experiments.statistics import (
     interquartile_mean,
     interval,
 )
+from rlplug.experiments.sweeps import as_received
 from rlplug.runs.folder import slug
 from rlplug.runs.request import Request
 from rlplug.scoring.standing import UNRANKABLE, comparable, direction, metric_of, unrankable
@@ -80,10 +81,10 @@ def plan_cells(experiment: Experiment, out: Path, directory: Path) -> list[Cell]
                 series.job(runs / slug(arena.name), label, seed)
                 for seed in range(first, first + count)
             ]
+            sides = (arena, series.spec.env_settings), (contender, series.spec.settings)
+            swept = {k: as_received(k, v, own) for one, own in sides for k, v in one.at.items()}
             bases = contender.base or contender.name, arena.base or arena.name
-            cells.append(
-                Cell(contender.name, arena.name, series, jobs, bases, arena.at | contender.at)
-            )
+            cells.append(Cell(contender.name, arena.name, series, jobs, bases, swept))
     return cells
 
 

@@ -84,7 +84,8 @@ def experiment_from(table: dict[str, Any], where: str) -> Experiment:
         name, uses = Counter(one.name for one in kind).most_common(1)[0]
         if uses > 1:
             raise InputError(
-                f"{where}: {name} is there twice. In an experiment file, give each its own label."
+                f"{where}: {name} is there twice. Use --sweep, or give each its own label: in an"
+                " experiment file, or in Python as {'agent': ..., 'label': ...}."
             )
     return experiment
 

@@ -12,11 +12,11 @@ from rlplug.errors import InputError, RunError, log
 from rlplug.experiments.execution import Progress
 from rlplug.experiments.sweeps import (
     Sweep,
+    as_received,
     checked_sweep,
     column_names,
     combinations,
     point_of,
-    shown,
 )
 from rlplug.registry.sources import short_name
 from rlplug.report.plotting import plot
@@ -80,7 +80,10 @@ def eval(
 
 def _written(run: Run, sweep: Sweep, results: list[Result], out: str | Path | None) -> Result:
     agent, env = short_name(run.spec.agent), short_name(run.spec.env)
-    places = [{n: shown(n, value) for n, value in at.items()} for at in combinations(sweep)]
+    places = [
+        {name: as_received(name, value, result.env_settings) for name, value in at.items()}
+        for at, result in zip(combinations(sweep), results, strict=True)
+    ]
     points = [
         point_of(agent, env, at, [result], metric_of([result]), seeds=False)
         for at, result in zip(places, results, strict=True)

@@ -95,7 +95,7 @@ def train(
 
 
 def _planned(request: Request, folder: RunFolder) -> Run:
-    if not isinstance(path := request.from_run, str | Path):
+    if (path := request.from_run) is None or isinstance(path, Run):
         return plan(request, folder)
     earlier = load(path, plugins=request.plugins, registries=request.registries)
     try:

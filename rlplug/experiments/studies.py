@@ -19,6 +19,7 @@ from rlplug.report.figures import new_figure
 from rlplug.runs.folder import RunFolder, new_folder
 from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
+from rlplug.runs.watching import says_stop
 from rlplug.simulation.task import Task
 
 
@@ -91,7 +92,7 @@ class Study:
 
         def attend() -> None:
             run.steps, budget.due = budget.spent, budget.spent + every
-            if watch and watch(run) is True:
+            if watch and says_stop(watch(run)):
                 budget.total = budget.spent
 
         budget = Budget(run.spec.steps, attend=attend if watch else None)

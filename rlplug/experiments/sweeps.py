@@ -59,8 +59,18 @@ def shown(name: str, value: Any) -> Any:
     return "none" if value is None else str(value).replace(", ", ",")
 
 
+def as_received(name: str, value: Any, received: Mapping[str, Any]) -> Any:
+    """As `shown`, but text such as the label 1.50 stays text where the option took it so."""
+    own = received.get(name.rpartition(".")[2])
+    return own if isinstance(value, str) and own == str(value) else shown(name, value)
+
+
+def as_typed(name: str, value: Any) -> Any:
+    return value if isinstance(value, Typed) else shown(name, value)
+
+
 def described(at: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={value}" for name, value in at.items())
+    return " ".join(f"{name}={as_typed(name, value)}" for name, value in at.items())
 
 
 def point_of(
@@ -93,7 +103,7 @@ def _over_seeds(runs: Sequence[Any], key: str) -> dict[str, Any]:
     scores = _scores(runs, key)
     finite = list(filter(math.isfinite, scores))
     low, high = interval(scores)
-    exact = {run["optimum"] if run["optimum_kind"] == "exact" else None for run in runs}
+    exact: set[Any] = {run["optimum"] if run["optimum_kind"] == "exact" else None for run in runs}
     if key == "value" and high is not None and None not in exact and all(r["exact"] for r in runs):
         high = min(high, max(exact))  # No policy beats the optimum.
     return {"middle": interquartile_mean(scores), "ci": [low, high], "each": finite}

@@ -119,8 +119,7 @@ def _variants(entry: Any, sweep: Sweep) -> list[Any]:
             raise InputError(
                 f"{name} of {entry.name} is given twice. Keep the sweep or the setting."
             )
-        at = {key: shown(key, value) for key, value in values.items()}
-        update = {"label": f"{entry.name} {described(at)}", "base": entry.name, "at": at}
+        update = {"label": f"{entry.name} {described(values)}", "base": entry.name, "at": values}
         if "gamma" in settings and hasattr(entry, "gamma"):
             update["gamma"] = shown("gamma", settings.pop("gamma"))
         variants.append(entry.model_copy(update=update | {"settings": entry.settings | settings}))

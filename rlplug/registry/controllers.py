@@ -16,9 +16,10 @@ from rlplug.core.spaces import as_bytes, batch_size, checker, each, show, stack,
 from rlplug.core.state import seeded_globals
 from rlplug.errors import InputError, describe
 from rlplug.mdp.arrays import Bools
+from rlplug.mdp.model import FiniteModel
 
-SUPPLIED = ("mask", "rng")
-"""Parameters that get the legal actions, and a seeded generator."""
+SUPPLIED = ("label", "mask", "rng")
+"""Parameters that get what a table calls the state, the legal actions, and a seeded generator."""
 
 
 class Controller(Agent):
@@ -26,6 +27,8 @@ class Controller(Agent):
 
     rule: ClassVar[Any]
     supplied: ClassVar[tuple[str, ...]]
+    may_remember: ClassVar[bool]
+    """Scoring finds out whether it does. A picture can only warn."""
     learns = False
     saved = ()
 
@@ -57,14 +60,17 @@ class Controller(Agent):
 
     def policy(self, rng: np.random.Generator) -> Policy:
         rules: list[Callable[..., Any]] = []
-        legal = _legaliser(self.task.action_space)
+        model = self.task.get(FiniteModel)
+        legal = _legaliser(self.task.action_space, model and model.action_labels)
+        labels = model.state_labels if model and model.observations is None else None
 
         def act(observations: Any, masks: Bools | None = None) -> Any:
             count, actions = batch_size(observations), []
             rules.extend(self._fresh_rule() for _ in range(count - len(rules)))
             for row in range(count):
-                given = {"mask": None if masks is None else masks[row], "rng": rng}
                 seen = each(_plain, take(observations, row))
+                given = {"mask": None if masks is None else masks[row], "rng": rng}
+                given["label"] = labels[seen] if labels and isinstance(seen, int) else None
                 actions.append(legal(rules[row](seen, **{n: given[n] for n in self.supplied})))
             return stack(actions)
 
@@ -88,14 +94,16 @@ def as_agent(rule: Any, name: str) -> type[Agent]:
     called = _parameters(rule.__call__ if isinstance(rule, type) else rule)
     declared = _parameters(rule) if isinstance(rule, type) else called[1:]
     fields: dict[str, Any] = {
-        p.name: (Any, p.default)
+        p.name: (bool if isinstance(p.default, bool) else Any, p.default)
         for p in declared
         if _is_plain(p.default) and p.name not in SUPPLIED and not p.name.startswith("_")
     }
     supplied = tuple(p.name for p in called[1:] if p.name in SUPPLIED)
+    inner = rule.func if isinstance(rule, partial) else rule
     members = {
         "rule": staticmethod(rule),
         "supplied": supplied,
+        "may_remember": not inspect.isroutine(inner) or inspect.ismethod(inner),
         "uses_masks": "mask" in supplied,
         "Config": create_model("Config", __base__=Config, **fields),
         "__doc__": inspect.getdoc(rule),
@@ -120,16 +128,20 @@ def _plain(part: Any) -> Any:
     return part.item() if isinstance(part, np.integer) else copy.copy(part)
 
 
-def _legaliser(space: spaces.Space[Any]) -> Callable[[Any], Any]:
+def _legaliser(space: spaces.Space[Any], names: Any) -> Callable[[Any], Any]:
     """An actuator saturates: beyond its bounds, a controller could beat the optimum."""
     check = checker(space)
 
-    def legal(action: Any) -> Any:
+    numbers = {name: n + getattr(space, "start", 0) for n, name in enumerate(names or ())}
+    choices = f" The table's actions are {show(', '.join(numbers))}" * bool(numbers)
+
+    def legal(given: Any) -> Any:
+        action = numbers.get(given, given) if isinstance(given, str) else given
         try:
             if isinstance(space, spaces.Box):
                 action = np.asarray(action, float).reshape(space.shape).clip(space.low, space.high)
             return check(action)
         except (KeyError, TypeError, ValueError):
-            raise ValueError(f"it returned {show(action)}, which is no action") from None
+            raise ValueError(f"it returned {show(given)}, which is no action.{choices}") from None
 
     return legal

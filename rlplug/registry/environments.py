@@ -17,7 +17,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 from rlplug.archive import to_json
 from rlplug.core.capabilities import Env
 from rlplug.core.config import Config
-from rlplug.core.values import parse_value
+from rlplug.core.values import Typed, parse_value
 from rlplug.errors import InputError, describe, near_miss, unknown_option
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.instances import copier
@@ -27,6 +27,8 @@ from rlplug.registry.sources import as_file_target, is_file_target, refuse_old_g
 from rlplug.secrecy import notice
 from rlplug.simulation.envs import ModelEnv
 from rlplug.simulation.lanes import FirstLane
+
+_SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ class EnvSource:
         for name in settings:
             if not self.takes(name):
                 raise unknown_option(self.name, name, [row["name"] for row in self.options()])
-        notice(options := {name: parse_value(value) for name, value in settings.items()})
+        declared = self._parameters()
+        notice(
+            options := {n: _as_declared(value, declared.get(n)) for n, value in settings.items()}
+        )
         return options
 
     @property
@@ -132,6 +137,16 @@ class EnvSource:
             if creator.func is object.__init__:
                 return {}
         return inspect.signature(creator).parameters
+
+
+def _as_declared(value: Any, parameter: inspect.Parameter | None) -> Any:
+    """The text "no" would be true to a plain class."""
+    if isinstance(value, Typed) and parameter:
+        if parameter.annotation in (str, "str") and not value.startswith(("'", '"')):
+            return None if parse_value(value) is None else str(value)
+        if isinstance(parameter.default, bool) and value.lower() in _SWITCHES:
+            return _SWITCHES[value.lower()]
+    return parse_value(value)
 
 
 def find_env(registry: Registry, env: Any, label: str | None = None) -> EnvSource:

@@ -120,11 +120,15 @@ def draw_curves(
     handles: dict[str, Any] = {}
     for key, axes in zip(keys, figure.subplots(1, len(keys), squeeze=False)[0], strict=True):
         lines = scored if key in SCORES else series
-        handles |= {one.legend: _draw_series(axes, one, key, n) for n, one in enumerate(lines)}
+        for number, one in enumerate(lines):
+            lacks = not any(row.get(key) is not None for curve in one.curves for row in curve)
+            handles[one.legend + f": no {key}" * lacks] = _draw_series(axes, one, key, number)
         cut = key == "value" and any(row.get("at_horizon") for row in rows) and _finite(rows)
         name = name_of_score(key, average) + " (RMS)" * (key in PREDICTION_ERRORS)
         axes.set(xlabel="steps", ylabel=name + ", cut short" * cut)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if not any(row["steps"] for row in rows):
+            axes.set(xlabel="", xticks=[])
         if max(steps) > 100 * min(steps) and key not in SUMS:
             log_scale(axes, "x", EngFormatter(sep=""))
         if key == "gap":

@@ -16,7 +16,7 @@ from rlplug.report.gathering import panels_of, pools_in, results_of
 from rlplug.report.policies import draw_policy, required_picture
 from rlplug.report.sweep_figure import draw_sweep, height_of
 from rlplug.runs.exporting import output_file
-from rlplug.runs.reopening import load
+from rlplug.runs.reopening import folder_of, load
 from rlplug.runs.run import Run
 from rlplug.scoring.standing import comparable, metric_of
 
@@ -76,11 +76,7 @@ def plot(
 
 
 def _folder_of(one: Any) -> Path:
-    if isinstance(one, Mapping):
-        one = one.get("out") or one.get("run")
-    if not isinstance(one := one.folder.path if isinstance(one, Run) else one, str | Path):
-        raise InputError("plot takes folders, or the results of train, compare or eval.")
-    return Path(one).expanduser()
+    return folder_of(one["out"] if isinstance(one, Mapping) and "out" in one else one).path
 
 
 def _check_count(panels: int) -> None:

@@ -79,7 +79,15 @@ def draw_policy(
         elif as_it_believes and learned.own_action_values:
             learned = replace(learned, estimates=believed_values(learned))
         picture.draw(figure, learned)
-    figure.suptitle(title)
+    if run.task.average and model and learned.probabilities is not None:
+        from rlplug.mdp.average import policy_gains
+
+        gain = model.start @ policy_gains(model, learned.probabilities)[0]
+        title += (
+            f"\nIt earns {gain:.4g} a step, and the best policy {run.scorer.answer.optimum:.4g}."
+        )
+        title += " Relative values are counted from each one's own rate."
+    figure.suptitle(title.strip())
 
 
 def learned_by(run: Run, model: FiniteModel | None) -> Learned:
@@ -88,7 +96,7 @@ def learned_by(run: Run, model: FiniteModel | None) -> Learned:
     learned = Learned(
         run.task.gamma,
         lambda seen: act(seen, None),
-        remembers=run.agent.remembers,
+        remembers=run.agent.remembers or getattr(run.agent, "may_remember", False),
         maker=lambda: run.policy(rng),
         average=run.task.average,
     )

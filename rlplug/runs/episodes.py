@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlplug.core.spaces import each, stack, take
+from rlplug.mdp.arrays import Bools
 from rlplug.runs.run import Run
 from rlplug.simulation.single_env import SingleEnv
 
@@ -18,6 +19,7 @@ class Step(NamedTuple):
     terminated: bool
     truncated: bool
     info: Any
+    mask: Bools | None
 
 
 def steps_of(run: Run, env: SingleEnv, rng: np.random.Generator) -> Iterator[Step]:
@@ -30,4 +32,4 @@ def steps_of(run: Run, env: SingleEnv, rng: np.random.Generator) -> Iterator[Ste
         sent = each(
             lambda part: part.item() if isinstance(part, np.integer) else part.copy(), action
         )
-        yield Step(seen, action, *env.step(sent))
+        yield Step(seen, action, *env.step(sent), mask)

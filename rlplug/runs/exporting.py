@@ -36,7 +36,18 @@ def export(run: str | Path, output: str | Path, **sources: Any) -> Result:
     suffixes = list(dict.fromkeys([suffix, ".onnx"])) if suffix else []
     with output_file(output, suffixes, loaded.spec.agent) as path, seeded_globals(0):
         notes = write(path)
+        _check_replaceable(Path(output).expanduser(), path)
     return Result(file=str(output), notes=notes)
+
+
+def _check_replaceable(old: Path, new: Path) -> None:
+    """An earlier export can be made again. Another table may be the user's only copy."""
+    if old.suffix.lower() != ".csv" or not old.is_file() or not old.stat().st_size:
+        return
+    with old.open("rb") as before, new.open("rb") as now:
+        heads = [file.readline(4096).rstrip().split(b",")[:3] for file in (before, now)]
+    if heads[0] != heads[1]:
+        raise InputError(f"{old} exists, and is no earlier export. Choose another name.")
 
 
 def _export_onnx(run: Run, path: Path) -> str:

@@ -24,10 +24,11 @@ def check_spaces(run: Run, task: Task) -> None:
     then, now = run.task.get(FiniteModel), task.get(FiniteModel)
     for noun in ("state", "action") if then and now else ():
         old, new = (getattr(model, f"{noun}_labels") or [] for model in (then, now))
-        if set(old) == set(new) and list(old) != list(new):
+        known = set(old)
+        if any(label != was and label in known for was, label in zip(old, new, strict=False)):
             raise InputError(
-                f"{run.folder.path} does not fit: it was trained on a table that lists the same"
-                f" {noun}s in another order. Sort the rows of both alike."
+                f"{run.folder.path} does not fit: it was trained on a table that lists"
+                f" its {noun}s in another order. Sort the rows of both alike."
             )
 
 

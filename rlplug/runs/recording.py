@@ -76,6 +76,7 @@ def _check_free(path: Path) -> None:
 
 def _played(run: Run, count: int, seed: int) -> Columns:
     task, seed = run.task, child_seed(seed, "record")
+    actions = Codec.of(task.action_space)
     parts: list[Columns] = []
     rows: list[dict[str, Any]] = []
     env = SingleEnv(task.form, seed, Clock("the recording"), task.spare())
@@ -85,6 +86,8 @@ def _played(run: Run, count: int, seed: int) -> Columns:
             env.reset()
             for number, step in enumerate(steps_of(run, env, rng)):
                 rows.append({"episode": episode, "step": number} | _row(step))
+                if step.mask is not None and actions:
+                    rows[-1]["legal"] = bool(step.mask[actions.encode(step.action)])
                 # The episodes to come are taken to be as long as those so far.
                 numbers += len(rows[-1])
                 if numbers * count > MOST_NUMBERS * (episode + 1):

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ def load(
     or `registries`. `agent` and `env` supply Python objects that could not be stored. With
     `env_settings`, the policy stays as it was trained, and meets those other physics.
     """
-    folder = RunFolder(run)
+    folder = folder_of(run)
     spec = folder.read_spec()
     checkpoint = folder.read_checkpoint(spec)
     if checkpoint is None:
@@ -77,6 +78,20 @@ def load(
         return under_other_physics(loaded, env_settings)
 
 
+def folder_of(run: Any) -> RunFolder:
+    """A result, or a loaded run, stands for its folder."""
+    path = (
+        run.get("run")
+        if isinstance(run, Mapping)
+        else run.folder.path
+        if isinstance(run, Run)
+        else run
+    )
+    if not isinstance(path, str | PathLike):
+        raise InputError("a run is named by its folder, or by the result of train.")
+    return RunFolder(Path(path))
+
+
 def scored_again(run: Run, episodes: int | None, seed: int) -> Result:
     """It closes the run's task."""
     try:
@@ -92,6 +107,8 @@ def scored_again(run: Run, episodes: int | None, seed: int) -> Result:
 def under_other_physics(run: Run, env_settings: Mapping[str, Any]) -> Run:
     """The same policy on the environment with those options changed."""
     spec, registry, before = run.spec, run.registry, run.problem
+    if "gamma" in env_settings and not before.source.declares("gamma"):
+        raise InputError("a run keeps its discount. To try others, use `compare --sweep gamma=…`.")
     # The user names these options now, and so may name files that the run has no copy of.
     sources = replace(registry.sources, run=None, data=dict(registry.sources.data), watched={})
     registry = copy.copy(registry)

@@ -8,8 +8,7 @@ from typing import Any
 from rlplug.core.result import Result
 from rlplug.core.values import as_list, parse_count
 from rlplug.errors import InputError, RunError, log
-from rlplug.runs.folder import RunFolder
-from rlplug.runs.reopening import rebuild
+from rlplug.runs.reopening import folder_of, rebuild
 from rlplug.runs.run import Run
 from rlplug.runs.supervisor import Supervisor
 from rlplug.runs.trust import remember
@@ -45,7 +44,7 @@ def resume(
 
     `train_wrapper` supplies wrappers that were Python objects. See `load` for the rest.
     """
-    folder = RunFolder(run)
+    folder = folder_of(run)
     spec = folder.read_spec()
     total = None if steps is None else parse_count(steps, "steps", 1)
     with folder.locked():

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from rlplug.core.state import capture, revive, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError, RunError, describe
@@ -12,6 +14,11 @@ Watch = Callable[[Run], object]
 LEAST_GAP = 50
 FIRST_SHARE, GROWTH, LONGEST_SHARE = 1e-4, 1.3, 0.05
 """With no `every`, the looks grow apart between these shares of the budget. Tables learn early."""
+
+
+def says_stop(answer: object) -> bool:
+    """Only a truth value does: a function such as `list.append` or `plot` may return anything."""
+    return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
 class Watcher:
@@ -34,7 +41,7 @@ class Watcher:
             self.due = steps + max(round(gap), LEAST_GAP)
         try:
             with seeded_globals(0):
-                return self._watch(run) is True
+                return says_stop(self._watch(run))
         except RunError:
             raise
         except Exception as error:

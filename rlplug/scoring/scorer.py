@@ -207,6 +207,8 @@ class Scorer:
     def _solved(self, model: FiniteModel, quick: bool) -> Scores:
         if (table := policy_table(self.player, model, quick)) is None:
             return {}
+        if not (quick or self.player.agent.learns) and model.masked:
+            _warn_of_illegal_actions(self.player, model, table)
         # A predictor's policy never changes, and a settled one seldom does.
         if self._exact is None or not np.array_equal(self._exact.table, table):
             horizon = self.answer.solution.horizon if self.answer.solution else None
@@ -259,3 +261,18 @@ class Scorer:
                 for name, row in measures.baselines(seed).items()
             }
         return further
+
+
+def _warn_of_illegal_actions(player: Player, model: FiniteModel, table: Floats) -> None:
+    """A learner that ignores masks learns what such an action does. A hand-made rule has a slip."""
+    from rlplug.mdp.evaluation import visited_states
+
+    illegal = (table > 0) & ~model.mask & visited_states(model, table)[:, None]
+    for state, action in np.argwhere(illegal)[:1].tolist():
+        log.warning(
+            "%s takes the action %s in the state %s, where it is not legal. The environment then"
+            " plays another, which for a table is that state's first.",
+            player.name,
+            model.action_label(action),
+            model.state_label(state),
+        )

@@ -183,7 +183,7 @@ class Task(Fixture):
     def _form(self, habits: Habits) -> Form:
         raw = self.raw
         return Form(
-            self.name,
+            f"{self.name} in its training wrapper" if self.scored else self.name,
             self.build,
             raw.observation_space,
             self.observation_space,

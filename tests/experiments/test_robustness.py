@@ -35,11 +35,31 @@ def test_a_sweep_keeps_the_runs_other_options_and_writes_a_table_and_a_figure():
 def test_another_table_is_other_physics():
     write("a.csv", "s,a,s',p,r\nx,left,end,1,2\nx,right,end,1,1\n")
     write("b.csv", "s,a,s',p,r\nx,left,end,1,2\nx,right,end,1,8\n")
-    write("c.csv", "s,a,s',p,r\nx,right,end,1,8\nx,left,end,1,2\n")
+    write("c.csv", "s,a,s',p,r\nx,east,end,1,8\nx,left,end,1,2\n")
     run = rlplug.train("value-iteration", "a.csv").run
     assert rlplug.eval(run, env_settings={"path": "b.csv"}).gap == 0.75
     with pytest.raises(rlplug.InputError, match="in another order"):
         rlplug.eval(run, env_settings={"path": "c.csv"})
+
+
+def test_labels_that_look_like_numbers_stay_text_and_a_result_stands_for_its_run():
+    write("t.csv", "s,a,s',p,r\n1.50,go,1e3,1,2\n1e3,go,end,1,1\n")
+    tried = rlplug.eval(rlplug.train("random", "t.csv", gamma=1), sweep={"start": "1.50,1e3"})
+    assert [(row["swept"]["start"], row["value"]) for row in tried.results] == [
+        ("1.50", 3),
+        ("1e3", 1),
+    ]
+
+
+def test_no_is_false_to_a_plain_class():
+    write(
+        "shop.py",
+        SHOP.replace("shelf=6", "shelf=6, sells=True").replace(
+            "self.shelf = shelf", "self.shelf = shelf * bool(sells)"
+        ),
+    )
+    run = rlplug.train(lambda stock: 1, "shop.py", episodes=2).run
+    assert cli_json(f"eval {run} --env-set sells=No")["return"] == -30
 
 
 class Motor(gymnasium.Env):

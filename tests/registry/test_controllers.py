@@ -40,7 +40,10 @@ HAND = """
         return calls % 2
 
     def misfit(state):
-        return "search"
+        return "fly"
+
+    def by_name(state, label):
+        return "search" if label == "high" else "recharge"
 """
 
 
@@ -55,6 +58,14 @@ def test_a_function_is_scored_exactly_and_its_run_opens_in_a_new_process():
     assert result["value"] == pytest.approx(2 / (1 - 0.72 - 0.162))
     assert (result["exact"], result["steps"]) == (True, 0)
     assert json.loads(shell(f"eval {result['run']} --json").stdout) == result
+
+
+def test_it_may_speak_in_labels_and_is_told_of_an_illegal_action():
+    by_name = cli_json("train hand.py:by_name recycling-robot")
+    assert by_name["value"] == cli_json("train hand.py:thrifty recycling-robot")["value"]
+    done = cli("train hand.py:always recycling-robot --set action=2 --out run")
+    assert "recharge in the state high, where it is not legal" in done.stderr
+    assert not rlplug.record("run").columns["legal"].any()
 
 
 def test_its_keyword_parameters_are_options():
@@ -112,7 +123,7 @@ def test_it_is_compared_plotted_and_rendered():
     ("name", "words"),
     [
         ("counting", "write a class with __call__"),
-        ("misfit", "returned search, which is no action"),
+        ("misfit", "returned fly, which is no action. The table's actions are search, wait"),
         ("thrfty", "Did you mean thrifty"),
         ("calls", "or a function from an observation"),
     ],

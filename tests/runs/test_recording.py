@@ -73,6 +73,11 @@ def test_a_tables_labels_come_along_as_text_and_no_file_of_the_users_is_lost():
     assert pd.read_csv("steps.csv").state_label.tolist() == ["'=A1", "b"]
     for name in ("t.csv", "mine.csv", f"{run}/state.npz", "steps.txt"):
         assert cli(f"record {run} -o {name}").exit_code == 2
+    assert [cli(f"export {run} -o {name}.csv").exit_code for name in ("mine", "q", "q")] == [
+        2,
+        0,
+        0,
+    ]
     assert (Path("t.csv").read_text(), Path("mine.csv").read_text()) == (
         table,
         "measured,by hand\n",

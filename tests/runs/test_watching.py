@@ -30,7 +30,9 @@ def test_watching_changes_no_training(agent):
 
 @pytest.mark.parametrize("last", [0, 300])
 def test_true_ends_the_run_with_a_result(last):
-    result = rlplug.train("q-learning", "gridworld", watch=lambda run: run.steps >= last, every=100)
+    result = rlplug.train(
+        "q-learning", "gridworld", watch=lambda run: np.int64(run.steps) >= last, every=100
+    )
     assert (result.steps, result.planned_steps) == (last, last)
     assert rlplug.resume(result.run).fingerprint == result.fingerprint
 

@@ -170,6 +170,6 @@ def test_an_unstable_system_is_solved_though_it_was_probed_far_out():
 
 @pytest.mark.parametrize(("name", "answer"), [slow("Ferry", ferry), ("Reservoir", reservoir)])
 def test_a_position_in_large_units_is_no_angle(name, answer):
-    solved = rlplug.solve(place(f"later.py:{name}"))
+    solved = rlplug.solve(place(f"later.py:{name}"), seconds=30)
     assert solved.optimum_kind == "estimated"
     assert solved.optimum == pytest.approx(answer(), rel=0.01)
