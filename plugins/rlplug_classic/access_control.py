@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 import rlplug
+from rlplug_classic.row_picture import row_of_lamps
 
 
 class AccessControl(rlplug.ModelEnv):
@@ -16,6 +17,8 @@ class AccessControl(rlplug.ModelEnv):
     is free servers × priorities + the priority's place. With no free server, `accept` is masked.
     """
 
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 3}  # noqa: RUF012
+
     class Config(rlplug.Config):
         servers: int = Field(10, ge=1, le=200)
         """How many servers there are. At the start all are free."""
@@ -25,7 +28,7 @@ class AccessControl(rlplug.ModelEnv):
         """What each kind of customer pays."""
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        c = self.Config.checked(options, "access-control")
+        self.config = c = self.Config.checked(options, "access-control")
         kinds = len(c.priorities)
 
         def outcomes(free: int, reward: float) -> list[tuple[float, int, float, bool]]:
@@ -52,3 +55,8 @@ class AccessControl(rlplug.ModelEnv):
             action_labels=["reject", "accept"],
         )
         super().__init__(model, 0.99, render_mode)
+
+    def picture(self) -> rlplug.Array:
+        """The busy servers are lit."""
+        busy = self.config.servers - int(self.state) // len(self.config.priorities)
+        return row_of_lamps(self.config.servers, range(busy), self.text().strip())

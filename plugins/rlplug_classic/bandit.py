@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import rlplug
+from rlplug_classic.row_picture import row_of_lamps
 
 QUANTILES, PULLS = 64, 1000
 MOST_ARMS = 100_000
@@ -18,6 +19,8 @@ class Bandit(rlplug.ModelEnv):
     γ = 0, so a policy's value is its mean reward. An episode has 1,000 pulls. The defaults are one
     problem of the book's ten-armed testbed. Normal noise takes one of 64 equally likely values.
     """
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 3}  # noqa: RUF012
 
     class Config(rlplug.Config):
         arms: int = Field(10, ge=1, le=MOST_ARMS)
@@ -63,6 +66,13 @@ class Bandit(rlplug.ModelEnv):
         )
         rounds = -(-PULLS // c.bandits)
         super().__init__(model, 0.0, render_mode, max_episode_steps=rounds * c.bandits)
+
+    def picture(self) -> rlplug.Array:
+        """The arm that was pulled is lit."""
+        if self.last_step is None:
+            return row_of_lamps(self.model.n_actions, range(0), "no arm has been pulled")
+        arm, reward = int(self.last_step[0]), self.last_step[1]
+        return row_of_lamps(self.model.n_actions, range(arm, arm + 1), f"arm {arm}: {reward:+.2f}")
 
     def rlplug_capability(self, kind: type) -> Any:
         if kind is rlplug.PolicyPicture and self.model.n_states == 1:
