@@ -30,8 +30,8 @@ def check_endless(model: FiniteModel) -> None:
     if (ending := (pairs.ending > 0) & model.pairs.legal & reachable[pairs.state]).any():
         state = model.state_label(int(pairs.state[ending.argmax()]))
         raise InputError(
-            f"--average is for problems that never end, and this one may end in state {state}."
-            " Leave it out, or let that step lead to the start."
+            f"--average is for problems that never end, and this one may end after the state"
+            f" {state}. Leave it out, or let that step lead to the start."
         )
 
 

@@ -10,6 +10,7 @@ from rlplug.core.capabilities import Optimum
 from rlplug.core.codec import Codec
 from rlplug.core.solver import Estimate
 from rlplug.core.spaces import as_bytes, batch_size, each, take
+from rlplug.core.state import seeded_globals
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.model import FiniteModel
 from rlplug.scoring.optimum import Answer
@@ -34,12 +35,14 @@ def judge_of(answer: Answer, view: Task) -> Judge | None:
         return codec.decode_batch(observations) if codec else observations
 
     if (optimum := task.get(Optimum)) and optimum.has_regrets:
-        return Judge(
-            lambda steps: optimum.regret(
-                raw(steps.observations), view.decode(steps.actions), task.gamma
-            ),
-            at_once,
-        )
+
+        def by_formula(steps: Steps) -> Floats:
+            with seeded_globals(0):  # Whatever it draws, training is not changed.
+                return optimum.regret(
+                    raw(steps.observations), view.decode(steps.actions), task.gamma
+                )
+
+        return Judge(by_formula, at_once)
     if (estimate := answer.estimate) and not estimate.horizon:
         return Judge(_surprises(estimate, raw, task.gamma), at_once, looks_ahead=True)
     return None

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlplug.core.spaces import each, stack, take
-from rlplug.core.state import Fixture, State, seeded_globals
+from rlplug.core.state import Fixture, State
 from rlplug.mdp.arrays import Bools, Floats, Ints
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.tally import Totals
+
+MOST_ENTRIES = 128
 
 
 class Steps(NamedTuple):
@@ -57,7 +59,7 @@ class Ledger(Fixture):
             if type(seen) is not int or type(action) is not int:  # The agent may reuse its arrays.
                 seen, action, reached = each(np.array, (seen, action, reached))
             self._singles.append((seen, action, reward, ended, reached))
-            if len(self._singles) >= self.judge.at_once:
+            if len(self._singles) >= min(self.judge.at_once, MOST_ENTRIES):
                 self._settle()
 
     def add(self, steps: Steps) -> None:
@@ -66,7 +68,7 @@ class Ledger(Fixture):
         if self.judge:
             self._batches.append(each(np.array, steps))
             self._waiting += len(steps.rewards)
-            if self._waiting >= self.judge.at_once:
+            if self._waiting >= self.judge.at_once or len(self._batches) >= MOST_ENTRIES:
                 self._settle()
 
     def totals(self, spent: int) -> dict[str, float | None]:
@@ -90,9 +92,8 @@ class Ledger(Fixture):
                 tuple(np.array(c) if np.isscalar(c[0]) else stack(c) for c in columns)
             )
         if self._batches and self.judge:
-            with seeded_globals(0):
-                steps = Steps(*each(lambda *parts: np.concatenate(parts), *self._batches))
-                regrets = self.judge.of_steps(steps)
+            steps = Steps(*each(lambda *parts: np.concatenate(parts), *self._batches))
+            regrets = self.judge.of_steps(steps)
             # One after another, so that the sum does not depend on when it is taken.
             self.regret = float(np.cumsum(np.append(self.regret, regrets))[-1])
         self._singles, self._batches, self._waiting = [], [], 0
