@@ -97,13 +97,11 @@ def reproduce(study: rlplug.Study) -> None:
         "half that of a constant guess",
         bound="below",
     )
-    study.expect(
-        "AR1's calls for each of the value function's",
-        rows["AR1"][1],
-        45,
-        "a lecture's ratio of times",
-        within=9,
-    )
+    calls = "AR1's calls for a prediction: one for each step until failure"
+    study.expect(calls, rows["AR1"][1], lengths.mean(), SIMULATOR, within=0.1 * lengths.mean())
+    # A ratio of times depends on the machine, so it is only shown.
+    ratio = rows["AR1"][3] / rows["value function"][3]
+    study.notes["AR1's time over the value function's (the lecture's is 45)"] = ratio
     bars.set(ylabel="RMS error of the steps until failure", ymargin=0.2)
     growth.set(xlabel="steps ahead", ylabel="RMS error of the state, in its own spread")
     rlplug.log_scale(growth, "y")
