@@ -125,7 +125,7 @@ def own_lines(source):
 def test_the_physicists_example_ends_with_its_figures(monkeypatch):
     source = Path("physicist.py").read_text()
     assert len(own_lines(source)) <= 30
-    small, count = re.subn(r"(?m)^(STEPS, SEEDS, ROPES =).*", r'\1 "2k", 1, [4, 5]', source)
+    small, count = re.subn(r"(?m)^(STEPS, SEEDS, ROPES =).*", r'\1 "2k", 1, [5.0]', source)
     assert count == 1
     Path("small.py").write_text(small)
     monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "120")

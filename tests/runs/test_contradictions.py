@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 import rlplug
-from support import Tabled, cli, failures
+from support import Tabled, cli, failures, mostly_slow, slow
 
 
 class Claim(rlplug.Optimum):
@@ -44,9 +44,9 @@ class Toll(gymnasium.Env):
         return self.claim if kind is rlplug.Optimum else None
 
 
-@pytest.mark.parametrize("unit", [1.0, 1e-21, 1e15])
+@pytest.mark.parametrize("unit", mostly_slow([1.0, 1e-21, 1e15], [1e-21]))
 @pytest.mark.parametrize("slip", [{"regret": 0}, {"regret": -18}, {"regret": 9}, {"optimum": 25}])
-@pytest.mark.parametrize("episodes", [1, 100])
+@pytest.mark.parametrize("episodes", [slow(1), 100])
 def test_a_slip_in_an_optimum_is_reported_with_what_was_measured(unit, slip, episodes):
     result = rlplug.train("random", Toll, env_settings=slip | {"unit": unit}, episodes=episodes)
     assert (result.optimum, result.gap, result.shortfall) == (None, None, None)

@@ -10,6 +10,7 @@ import pytest
 from gymnasium import spaces
 
 import rlplug
+from rlplug.report.gathering import panels_of, pools_in
 from rlplug.runs import secret_options
 from support import SHOP, StopAt, cli, cli_json, shell, write
 
@@ -284,17 +285,13 @@ def test_another_experiment_in_one_folder_replaces_no_result(first, second, name
 
 
 def test_runs_of_an_edited_table_are_each_drawn_against_their_own_optimum():
-    from rlplug.report.plotting import _curves_by_problem
-
     runs = []
     for reward in (1, 5, 1):
         write("t.csv", f"s,a,s',p,r\na,go,end,1,{reward}")
         runs.append(rlplug.train("sarsa", "t.csv", steps=10).run)
-    panels = _curves_by_problem(runs)
-    assert [[one.curves[0][-1]["optimum"] for one in series] for _, series in panels] == [
-        [1, 1],
-        [5],
-    ]
+    panels = panels_of(pools_in(list(map(Path, runs))))
+    optima = [[c[-1]["optimum"] for one in series for c in one.curves] for _, series in panels]
+    assert optima == [[1, 1], [5]]
     assert len({title for title, _ in panels}) == 2
 
 

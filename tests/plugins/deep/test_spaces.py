@@ -1,5 +1,7 @@
 """No silent misfit: every deep agent meets every awkward space."""
 
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -43,7 +45,8 @@ OBSERVATIONS = {
 
 class Strict(gymnasium.Env):
     def __init__(self, observation_space, action_space):
-        self.observation_space, self.action_space = observation_space, action_space
+        # Copies that drew from one space would each be given a process.
+        self.observation_space, self.action_space = copy.deepcopy((observation_space, action_space))
         self.metadata = {"gamma": 0.1, "max_episode_steps": 4}
 
     def reset(self, *, seed=None, options=None):
@@ -129,6 +132,13 @@ def test_observations_are_adapted(agent, name):
             briefly(agent, OBSERVATIONS[name], actions)
     else:
         briefly(agent, OBSERVATIONS[name], actions)
+
+
+def test_nested_spaces_reach_copies_in_other_processes():
+    env = lambda: Strict(OBSERVATIONS["nested Dict"], MIXED)  # noqa: E731
+    options = {"steps": 16, "settings": {"n_envs": 2, "n_steps": 4}, "episodes": 2}
+    alone, shared = (trained("ppo", env, workers=n, **options)[0] for n in (1, 2))
+    assert alone.fingerprint == shared.fingerprint
 
 
 @pytest.mark.parametrize("bound", [np.inf, HUGE])

@@ -54,7 +54,7 @@ def shop_value(order):
 
 
 def chart_of(run):
-    return required_picture(run)._chart(learned_by(run))
+    return required_picture(run)._chart(learned_by(run, None))
 
 
 def test_a_gap_on_a_finite_class_is_that_of_its_equations():
