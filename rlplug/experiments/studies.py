@@ -49,7 +49,7 @@ class Study:
         """`measured` must be `within` this of `expected`, or by `bound` "below" or "above" it."""
         if bound not in (None, "below", "above"):
             raise ValueError(f"bound must be 'below' or 'above', not {bound!r}")
-        measured, expected = float(measured), float(expected)
+        measured, expected, within = float(measured), float(expected), float(within)
         close = abs(measured - expected) <= within + 1e-9 * abs(expected)
         ok = {None: close, "below": measured < expected, "above": measured > expected}[bound]
         wanted = (

@@ -25,11 +25,13 @@ def test_a_third_partys_claim_that_fails_is_reported():
     write(
         "paper.py",
         """
+        import numpy as np
         import rlplug
 
         def reproduce(study):
             run = study.train("value-iteration", "gridworld")
-            study.expect("the maze's optimum", study.score(run).value, -17, "a paper", within=0.5)
+            value, within = study.score(run).value, np.float64(0.5)
+            study.expect("the maze's optimum", value, -17, "a paper", within=within)
 
         @rlplug.hookimpl
         def rlplug_register(registry):
