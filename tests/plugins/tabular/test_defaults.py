@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 import rlplug
 from rlplug_tabular import TDAgent
+from suite import models
 from support import (
     CONTROLLERS,
     FITTED,
@@ -14,6 +15,7 @@ from support import (
     ON_POLICY,
     PREDICTORS,
     cli_json,
+    mostly_slow,
     random_model,
     slow,
     trained,
@@ -158,3 +160,12 @@ def test_a_third_party_rule_runs_as_ours_do(engine):
 def test_a_rule_that_cannot_run_is_refused(target, message):
     with pytest.raises(rlplug.InputError, match=message):
         rlplug.train(type("Rule", (TDAgent,), {"target": target}), "gridworld")
+
+
+@pytest.mark.parametrize("agent", mostly_slow(["q-learning", "sarsa", "mbie"], ["q-learning"]))
+def test_ten_times_the_steps_are_not_markedly_worse(agent):
+    """Markedly is by more than the gap of 1% that the defaults aim at."""
+    model, gamma = models.inventory()
+    options = {"gamma": gamma, "episodes": 1, "eval_every": 0}
+    gaps = [rlplug.train(agent, model, steps=n, **options).gap for n in ("200k", "2M", "20M")]
+    assert np.diff(gaps).max() < 0.01
