@@ -20,10 +20,10 @@ TESTS = Path(__file__).parents[1] / "tests"
 GROUPS = {
     "tuned": (
         "Inventory Gambler Reactor TwoCarts HeatedRod DoubleWell Parking trap zermelo Pendulum-v1"
-        " KeyDoor Levitator RiverSwim MountainCar-v0"
+        " KeyDoor Levitator CarRental RiverSwim MountainCar-v0"
     ),
     "untuned": (
-        "CarRental OpticalTrap Docking Fishery Whirlpool Thermostat PestControl Tumbler"
+        "OpticalTrap Docking Fishery Whirlpool Thermostat PestControl Tumbler"
         " qubit DeepSea MountainCarContinuous-v0"
     ),
     "later": "Evaporator Ferry Reservoir Server Savings",
