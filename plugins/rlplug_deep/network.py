@@ -20,6 +20,8 @@ class Network:
         self._adapt = rlplug.Inputs(task.observation_space, one_hot=True, precise=True)
         if self._adapt.images:
             raise rlplug.InputError("a predictor's network takes no images.")
+        # The host seeded torch only if it was loaded by then, but it has seeded NumPy.
+        torch.default_generator.manual_seed(int(np.random.randint(2**31)))
         sizes = [spaces.flatdim(self._adapt.space), *widths]
         hidden = [layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.Tanh())]
         self.layers = nn.Sequential(*hidden, nn.Linear(sizes[-1], 1))

@@ -70,3 +70,13 @@ def test_the_named_tuples_of_a_users_own_kernels_keep_their_fields():
     print(numba.njit(lambda given: given.outputs + given.backward)(pair))
     """
     assert python(code) == "3"
+
+
+def test_a_predictors_first_weights_follow_the_seed_whether_or_not_torch_was_loaded():
+    code = """
+        import rlplug
+        options = {"steps": 16, "episodes": 1, "settings": {"function": "network"}}
+        print(*(rlplug.train("fitted-mc", "chain", **options).fingerprint for _ in range(2)))
+    """
+    first, second = python(code).split()
+    assert first == second
