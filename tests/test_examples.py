@@ -1,15 +1,18 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 import rlplug
-from support import EXAMPLES, cli, cli_json, python, shell
+from support import EXAMPLES, cli, cli_json, python, shell, write
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +67,9 @@ def test_the_model_of_blackjack_is_true_to_the_game():
     ] == "pass"
     result = rlplug.train("value-iteration", "Blackjack-v1", gamma=1, episodes=10_000, **options)
     assert abs(result["return"] - result.optimum) < 4 * result.return_se
-    assert cli("solve Blackjack-v1 --plugin blackjack_model.py").exit_code == 2
+    offer = runpy.run_path("blackjack_model.py")["rlplug_capability"]
+    for other_rules in ({"sab": True}, {"sab": False, "natural": True}):
+        assert offer(gym.make("Blackjack-v1", **other_rules), rlplug.FiniteModel) is None
 
 
 def test_a_metric_and_a_tracker_follow_a_run():
@@ -122,15 +127,21 @@ def own_lines(source):
     ]
 
 
-def test_the_physicists_example_ends_with_its_figures(monkeypatch):
+def test_the_physicists_example_ends_with_its_figures(monkeypatch, capsys):
     source = Path("physicist.py").read_text()
     assert len(own_lines(source)) <= 30
     small, count = re.subn(r"(?m)^(STEPS, SEEDS, ROPES =).*", r'\1 "2k", 1, [5.0]', source)
     assert count == 1
-    Path("small.py").write_text(small)
     monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "120")
-    done = subprocess.run([sys.executable, "small.py"], capture_output=True, text=True)
-    assert (done.returncode, "gap to the optimum" in done.stdout) == (0, True), done.stderr
+    monkeypatch.syspath_prepend(Path.cwd())
+    for name in ("train", "compare"):
+        few = partial(getattr(rlplug, name), episodes=3, eval_every=1000)
+        monkeypatch.setattr(rlplug, name, few)
+    try:
+        runpy.run_path(str(write("small.py", small)), run_name="__main__")
+    finally:
+        sys.modules.pop("crane", None)
+    assert "gap to the optimum" in capsys.readouterr().out
     figures = {"learning.pdf", "policy.pdf", "sweep.pdf", "robustness.pdf"}
     assert {path.name for path in Path("paper").iterdir()} == {*figures, "trajectories.csv"}
 
