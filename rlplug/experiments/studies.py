@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.budget import Budget
 from rlplug.core.result import Result
-from rlplug.core.state import child_seed, seeded_globals
+from rlplug.core.state import seeded_globals
 from rlplug.core.values import as_list
 from rlplug.errors import InputError, RunError, describe, near_miss
 from rlplug.registry.discovery import discover
@@ -19,7 +18,7 @@ from rlplug.report.figures import new_figure
 from rlplug.runs.folder import RunFolder, new_folder
 from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.watching import says_stop
+from rlplug.runs.watching import learn_in_memory
 from rlplug.simulation.task import Task
 
 
@@ -89,17 +88,7 @@ class Study:
         """
         given: dict[str, Any] = {"no_optimum": True, **self._sources, **options}
         run = plan(Request(agent, env, **given), RunFolder("."))
-
-        def attend() -> None:
-            run.steps, budget.due = budget.spent, budget.spent + every
-            if watch and says_stop(watch(run)):
-                budget.total = budget.spent
-
-        budget = Budget(run.spec.steps, attend=attend if watch else None)
-        with seeded_globals(child_seed(run.spec.seed, "learning")):
-            attend()
-            run.learn(budget)
-        run.steps, run.seconds = budget.spent, budget.seconds
+        learn_in_memory(run, watch, every)
         return run
 
     def score(self, run: Run, episodes: int | None = None) -> Result:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.state import capture, revive, seeded_globals
+from rlplug.core.budget import Budget
+from rlplug.core.state import capture, child_seed, revive, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError, RunError, describe
 from rlplug.runs.run import Run
@@ -19,6 +20,21 @@ FIRST_SHARE, GROWTH, LONGEST_SHARE = 1e-4, 1.3, 0.05
 def says_stop(answer: object) -> bool:
     """Only a truth value does: a function such as `list.append` or `plot` may return anything."""
     return isinstance(answer, bool | np.bool_) and bool(answer)
+
+
+def learn_in_memory(run: Run, watch: Watch | None = None, every: int = 1) -> None:
+    """Train with no checkpoint and no score. `watch` is called first, and `every` so many steps."""
+
+    def attend() -> None:
+        run.steps, budget.due = budget.spent, budget.spent + every
+        if watch and says_stop(watch(run)):
+            budget.total = budget.spent
+
+    budget = Budget(run.spec.steps, attend=attend if watch else None)
+    with seeded_globals(child_seed(run.spec.seed, "learning")):
+        attend()
+        run.learn(budget)
+    run.steps, run.seconds = budget.spent, budget.seconds
 
 
 class Watcher:
