@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rlplug.simulation.task import Task
 
 Kind = Literal["discrete", "continuous", "any"]
+Objective = Literal["discounted", "average"]
 Policy = Callable[..., Any]
 """From a batch of observations, and their masks if the agent `uses_masks`, to actions."""
 
@@ -63,6 +64,9 @@ class Agent:
 
     bootstraps: ClassVar[bool] = True
     """False if it only compares whole episodes, so that a time limit must be an end to it."""
+
+    objective: ClassVar[Objective] = "discounted"
+    """With "average", `rlplug check` expects it to maximise the reward per step."""
 
     learns: ClassVar[bool] = True
     """A baseline says False, and `rlplug check` skips the learning problems."""

@@ -1,9 +1,10 @@
 """From what the user calls an agent to its class, and the agents that fit an environment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from rlplug.core.agent import Agent
+from rlplug.core.agent import Agent, Objective
 from rlplug.core.config import Config
 from rlplug.errors import InputError, near_miss, quoted
 from rlplug.registry.controllers import as_agent, is_controller
@@ -43,11 +44,13 @@ class AgentSource:
             )
         if not issubclass(kind.Config, Config):
             raise InputError(f"the Config of {self.name} must be a subclass of rlplug.Config.")
-        for name, words, allowed in [
+        choices: list[tuple[str, Sequence[str], Sequence[str]]] = [
             ("observes", [kind.observes], get_args(Kind)),
             ("acts", [kind.acts], get_args(Kind)),
+            ("objective", [kind.objective], get_args(Objective)),
             ("needs", [kind.needs] if isinstance(kind.needs, str) else kind.needs, get_args(Need)),
-        ]:
+        ]
+        for name, words, allowed in choices:
             if any(word not in allowed for word in words):
                 raise InputError(
                     f"{self.name} has {name} = {getattr(kind, name)!r}. The choices are"
