@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 from dataclasses import dataclass, field
+from inspect import getmodule
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,8 @@ class Brief:
     secrets: dict[tuple[str, str], Any] = field(repr=False)
     registered: Any = None
     """The Gymnasium spec of the environment, which only the calling script may have registered."""
+    packages: frozenset[str] = frozenset()
+    """Those that the agent's code names, so that a worker loads them before its first job."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +110,8 @@ class Series:
             told = repr(sorted((key, str(value)) for key, value in secrets.items())).encode()
             self._state += hashlib.pbkdf2_hmac("sha256", told, b"rlplug", 200_000).hex()
         self.identity = identity(self.spec, self._state)
-        self._brief = Brief(
-            probe, self._objects, secrets, _registered(self.spec.env_target, run.registry)
-        )
+        registered = _registered(self.spec.env_target, run.registry)
+        self._brief = Brief(probe, self._objects, secrets, registered, _packages(type(run.agent)))
         self._homes: dict[Path, Path] = {}
 
     def job(self, parent: Path, label: str, seed: int) -> Job:
@@ -149,6 +151,12 @@ class Series:
         )
         remember(self._sources)
         return None
+
+
+def _packages(kind: type) -> frozenset[str]:
+    homes = [getmodule(base) for base in kind.__mro__]
+    named = [getmodule(value) for home in homes if home for value in list(vars(home).values())]
+    return frozenset(one.__name__.partition(".")[0] for one in [*homes, *named] if one)
 
 
 def _registered(target: str, registry: Registry) -> Any:

@@ -43,7 +43,8 @@ class Worker:
             if self._closed:
                 return "interrupted"
             if self._child is None or not self._child.process.is_alive():
-                self._child, self._unshared = Child(serve, own_path()), shareable_modules()
+                self._child = Child(serve, own_path())
+                self._unshared = shareable_modules(job.brief.packages)
             child = self._child
         try:
             child.connection.send((self._unshared, packed))

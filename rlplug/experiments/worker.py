@@ -14,7 +14,7 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
@@ -27,15 +27,16 @@ from rlplug.runs.signals import signal_main_thread
 from rlplug.secrecy import scrubbed
 
 FORKS = sys.platform == "linux"
-_LIBRARIES = {
-    *("bs4", "filelock", "gymnasium", "numba", "numpy", "pydantic", "scipy"),
-    *("rlplug", "sb3_contrib", "stable_baselines3", "tensorboard", "torch"),
-}
+_WITH_TORCH = {"sb3_contrib", "stable_baselines3", "tensorboard", "torch"}
+_LIBRARIES = {"bs4", "filelock", "gymnasium", "numba", "numpy", "pydantic", "rlplug", "scipy"}
 """Like the built-ins, these start no thread and keep no run's state, so a fork may share them."""
 
 
-def shareable_modules() -> list[str]:
-    packages = _LIBRARIES | built_in_packages()
+def shareable_modules(needed: Set[str] | None = None) -> list[str]:
+    """Given the packages that a job `needed`, this leaves out what only earlier work has loaded."""
+    packages = _LIBRARIES | _WITH_TORCH | built_in_packages()
+    if needed is not None:
+        packages &= _LIBRARIES | needed | (_WITH_TORCH if _WITH_TORCH & needed else set())
     return [name for name in list(sys.modules) if name.partition(".")[0] in packages]
 
 
