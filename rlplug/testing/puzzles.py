@@ -5,16 +5,13 @@ end with an unpaid step and are equally long, so that a reward that comes a step
 a bootstrap past the end, changes nothing except in the puzzle that is about it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium import spaces
 
-from rlplug.core.capabilities import Critic
-from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
+from rlplug.testing.puzzle_env import Problem
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,12 @@ class Puzzle:
     contexts: int = 1
     """Starts that look different, and in which the good action alternates."""
     side: Path | None = None
-    """Where half of the episodes start, with no choice."""
+    """A path with no choice. Half of the episodes start on it, if `starts_in_side`."""
     horizon: int = 20
+    starts_in_side: bool = True
+
+    def problem(self) -> Problem:
+        return Problem(self.model(), self.gamma, self.horizon, 1 - np.arange(self.contexts) % 2)
 
     def model(self) -> FiniteModel:
         """The starts come first, then the side state, and the state that is seen at an end."""
@@ -54,254 +55,168 @@ class Puzzle:
         start = np.zeros(side + 1)
         start[:side] = 1 / side
         if self.side:
-            table[side], start[side] = [enter(self.side)] * 2, 1.0
+            table[side], start[side] = [enter(self.side)] * 2, self.starts_in_side
         return FiniteModel.from_table(
             table, start=np.pad(start / start.sum(), (0, len(table) - len(start)))
         )
 
 
 @dataclass(frozen=True)
-class Form:
-    """The spaces in which an agent meets the puzzles."""
+class Lesson:
+    """`seen` is what happened if the agent takes the bad path. `causes` may explain that."""
 
-    one_hot: bool
-    continuous: bool
-    offers: tuple[str, ...] = ()
-
-    def observations(self, states: Any, count: int) -> Any:
-        return np.eye(count, dtype=np.float32)[states] if self.one_hot else states
-
-    def observation_space(self, count: int) -> spaces.Space[Any]:
-        return spaces.Box(0.0, 1.0, (count,)) if self.one_hot else spaces.Discrete(count)
-
-    def chance_of_second(self, actions: Any) -> Floats:
-        """A continuous action from −1 to 1 gives the odds of the two paths."""
-        numbers = np.ravel(actions).astype(float)
-        return np.clip((numbers + 1) / 2, 0, 1) if self.continuous else numbers
+    puzzle: Puzzle
+    seen: str
+    causes: tuple[str, ...]
 
 
-@dataclass
-class Log:
-    """What an agent sent to all copies of an environment, but those of evaluation."""
-
-    actions: list[Any] = field(default_factory=list)
-    illegal: list[Any] = field(default_factory=list)
-    masked: list[Any] = field(default_factory=list)
-
-
-class NoCritic(Critic):
-    exact = False
-
-    def values(self, observations: Any, gamma: float) -> Floats:
-        return np.zeros(len(observations))
-
-
-class PuzzleEnv(gymnasium.Env[Any, Any]):
-    """Steps a model. With `first_action`, actions count from there; a model's mask is passed on."""
-
-    saved = ("state",)
-
-    def __init__(
-        self,
-        model: FiniteModel,
-        form: Form,
-        gamma: float,
-        horizon: int,
-        log: Log,
-        first_action: int = 0,
-    ) -> None:
-        self.model, self.form, self.log, self.first_action = model, form, log, first_action
-        self.metadata = {"gamma": gamma, "max_episode_steps": horizon, "render_modes": []}
-        self.observation_space = form.observation_space(model.n_states)
-        self.action_space = (
-            spaces.Box(-1.0, 1.0, (1,))
-            if form.continuous
-            else spaces.Discrete(model.n_actions, start=first_action)
-        )
-        self._masked = not model.mask.all()
-        self._outcomes = [
-            [model.outcomes(s, a)[0] for a in range(model.n_actions)] for s in range(model.n_states)
-        ]
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        states, cumulative = self.model.starts
-        self.state = int(states[np.searchsorted(cumulative, self.np_random.random(), side="right")])
-        return self._observe()
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self.log.actions.append(number := float(np.ravel(action)[0]))
-        if self.form.continuous:
-            legal = np.shape(action) == (1,) and abs(number) <= 1 + 1e-6
-            choice = int(self.np_random.random() < (number + 1) / 2)
-        else:
-            legal = number - self.first_action in range(self.model.n_actions)
-            choice = int(number) - self.first_action
-        if not legal:
-            self.log.illegal.append(action)
-            choice = min(max(choice, 0), self.model.n_actions - 1)
-        elif not self.model.mask[self.state, choice]:
-            self.log.masked.append(action)
-        _, self.state, reward, terminated = self._outcomes[self.state][choice]
-        observation, info = self._observe()
-        return observation, reward, terminated, False, info
-
-    def rlplug_capability(self, kind: type) -> Any:
-        if kind is FiniteModel and "model" in self.form.offers and not self.form.continuous:
-            self.model.observations = self.form.observations(
-                np.arange(self.model.n_states), self.model.n_states
-            )
-            return self.model
-        return NoCritic() if kind is Critic and "critic" in self.form.offers else None
-
-    def _observe(self) -> tuple[Any, dict[str, Any]]:
-        info = {"action_mask": self.model.mask[self.state].astype(np.int8)} if self._masked else {}
-        return self.form.observations(self.state, self.model.n_states), info
-
-
-class FarTarget(gymnasium.Env[Any, Any]):
-    """An action from 10 to 20, of which 12 is best. The episode is that one step."""
-
-    metadata = {"gamma": 0.5, "max_episode_steps": 5}  # noqa: RUF012
-
-    def __init__(self, form: Form, log: Log) -> None:
-        self.form, self.log = form, log
-        self.observation_space = form.observation_space(2)
-        self.action_space = spaces.Box(10.0, 20.0, (1,))
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        return self.form.observations(0, 2), {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if not 10 <= (number := float(np.ravel(action)[0])) <= 20:
-            self.log.illegal.append(action)
-        return self.form.observations(1, 2), -((number - 12) ** 2) / 10, True, False, {}
-
-    def rlplug_capability(self, kind: type) -> Any:
-        return NoCritic() if kind is Critic and "critic" in self.form.offers else None
-
-
-Lesson = tuple[Puzzle, str]
-"""A puzzle, and the diagnosis if the agent takes its bad path."""
-
+OTHER_SLIP = "a term, a sign or an index in the update is wrong"
+_WRONG_SIGN = "the reward or the update has the wrong sign"
+_NO_LEARNING = "the update does not reach what the policy reads"
+_IGNORED = "the observation is ignored, or an index is wrong"
+_SHORT_SIGHT = (
+    "the future is discounted twice, or by less than task.gamma",
+    "later rewards never reach the earlier steps",
+    OTHER_SLIP,
+)
+_LONG_SIGHT = (
+    "the future is not discounted by task.gamma",
+    'it aims at the reward per step, and does not declare `objective = "average"`',
+    OTHER_SLIP,
+)
+_PAST_THE_END = ("it bootstraps when `terminated`, where the target is the reward alone",)
+_AT_THE_LIMIT = (
+    "it takes a time limit for an end. Only `terminated` makes the rest worth 0, so bootstrap when"
+    " `truncated`",
+)
 _SIGN = Puzzle(Path((0, 0, 0)), Path((-1, -1, 0)))
 CONTROL: dict[str, list[Lesson]] = {
     "reward-sign": [
-        (
+        Lesson(
             _SIGN,
-            (
-                "it does not learn to prefer a reward of 0 to one of −1. Is the sign of the"
-                " reward or of the update wrong, or does it learn at all?"
-            ),
+            "it does not learn to prefer rewards of 0 to rewards of −1",
+            (_WRONG_SIGN, _NO_LEARNING),
         )
     ],
     "observation": [
-        (
+        Lesson(
             Puzzle(_SIGN.good, _SIGN.bad, contexts=2),
-            (
-                "two observations call for opposite actions, and it does not tell them apart."
-                " Does the policy use its observation?"
-            ),
+            "two observations call for opposite actions, and it does not learn both",
+            (_IGNORED,),
         )
     ],
     "exploration": [
-        (
+        Lesson(
             Puzzle(Path((2, 2, 0)), Path((1, 1, 0)), contexts=10),
-            "it keeps to an action that pays 1 where another pays 2. Does it explore?",
+            "from one of ten starts it keeps to an action that pays 1, where another pays 2",
+            ("it explores too little", "its values grow with each visit, and never settle"),
         )
     ],
     "discount": [
-        (
+        Lesson(
             Puzzle(Path((0, 0, 2, 0)), Path((0.4, 0.4, 0, 0))),
-            (
-                "at γ = 0.9 it takes 0.8 now over 2 after two steps. It looks too little ahead: use"
-                " task.gamma."
-            ),
+            "at γ = 0.9 it takes 0.4 twice at once, instead of waiting two steps for 2",
+            _SHORT_SIGHT,
         ),
-        (
+        Lesson(
             Puzzle(Path((0, 1, 0, 0, 0, 0)), Path((0, 0, 0, 0, 2.2, 0)), gamma=0.5),
-            (
-                "at γ = 0.5 it waits four steps for 2.2, instead of one step for 1. It ignores the"
-                " discount: use task.gamma."
-            ),
+            "at γ = 0.5 it waits four steps for 2.2, instead of one step for 1",
+            _LONG_SIGHT,
         ),
     ],
     "reward-step": [
-        (
+        Lesson(
             Puzzle(Path((0, 0, 1.5)), Path((0.3, 0.3, 0))),
-            "it misses a reward on an episode's last step. Are rewards stored a step late?",
+            "it passes over a reward of 1.5 on an episode's last step, for 0.3 twice",
+            ("rewards are stored a step late", "the last step is left out", _SHORT_SIGHT[0]),
         ),
-        (
+        Lesson(
             Puzzle(Path((1.5, 0, 0)), Path((0, 0.3, 0.3))),
-            "it misses a reward on an episode's first step. Are rewards stored a step early?",
+            "it passes over a reward of 1.5 on an episode's first step, for 0.3 twice",
+            ("rewards are stored a step early", "a return leaves out its own step's reward"),
         ),
     ],
     "termination": [
-        (
+        Lesson(
             Puzzle(Path((1, 1, 0)), Path((0, 0, 0), "end in side"), side=Path((3, 3, 0))),
-            (
-                "it counts the value of an episode's last observation. At termination the target is"
-                " the reward alone."
-            ),
+            "it gives up rewards for a path that ends in sight of a state that pays well",
+            _PAST_THE_END,
         ),
-        (
+        Lesson(
             Puzzle(Path((0, 2, 0, 0, 0)), Path((1,))),
-            (
-                "it hurries to end episodes, as if the next one's value were added. At termination"
-                " the target is the reward alone."
-            ),
+            "it ends an episode at once for 1, instead of waiting one step for 2",
+            ("the next episode's value or rewards are added at an end", _SHORT_SIGHT[0]),
         ),
     ],
     "truncation": [
-        (
+        Lesson(
             Puzzle(
                 Path((0,), "loop"), Path((1, 1.5)), gamma=0.8, side=Path((1,), "loop"), horizon=3
             ),
-            (
-                "it takes a time limit for an end. Bootstrap when `truncated`; only `terminated`"
-                " makes the rest 0."
+            "under a time limit of three steps it takes a path worth 2.2, instead of one that"
+            " would go on paying and is worth 4",
+            _AT_THE_LIMIT,
+        ),
+        Lesson(
+            Puzzle(
+                Path((0,)),
+                Path((2,), "loop"),
+                gamma=0.8,
+                side=Path((-1,), "loop"),
+                horizon=2,
+                starts_in_side=False,
             ),
-        )
+            "under a time limit of two steps it takes a path that would go on costing and is worth"
+            " −2, instead of one worth 0",
+            ("a return or a trace runs on into the next episode when `truncated`", *_AT_THE_LIMIT),
+        ),
     ],
 }
+NEVER_ENDS = Lesson(
+    Puzzle(Path((1,), "loop"), Path((0,), "loop"), contexts=2, side=Path((0,), "loop"), horizon=3),
+    "where only a time limit stops the episodes, it does not learn to prefer 1 to 0",
+    ("it learns when `terminated`, and not when `truncated`",),
+)
+"""In place of `truncation`, for an agent that does not bootstrap."""
+FAR_SIGHT = Lesson(
+    Puzzle(Path((0, 0, 0, 0, 2.2, 0)), Path((0, 1, 0, 0, 0, 0)), gamma=0.5),
+    "it takes 1 after one step instead of 2.2 after four, though it aims at the reward per step",
+    ("it discounts by task.gamma",),
+)
+"""In place of `discount`, for an agent whose objective is the average reward."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """For predictors: the value of the puzzle's start must lie between `low` and `high`."""
+
+    puzzle: Puzzle
+    low: float
+    high: float
+    causes: tuple[str, ...]
 
 
 def _walk(path: Path, **details: Any) -> Puzzle:
     return Puzzle(path, path, **details)
 
 
-PREDICTION: dict[str, list[tuple[Puzzle, float, float, str]]] = {
-    "reward-sign": [
-        (_walk(Path((1, 1, 0))), 0.5, np.inf, "Is the sign wrong, or does it learn at all?")
-    ],
-    "observation": [
-        (
-            _walk(Path((-2, -2, 0)), side=Path((3, 3, 0))),
-            -np.inf,
-            -1.0,
-            "Do the values use the observation?",
-        )
-    ],
-    "discount": [(_walk(Path((0, 0, 4, 0)), gamma=0.5), 0.3, 2.4, "Use task.gamma.")],
-    "reward-step": [
-        (_walk(Path((0, 0, 4, 0)), gamma=0.5), 0.7, 1.4, "Are rewards stored at the wrong step?")
-    ],
-    "termination": [
-        (
-            _walk(Path((1, 1, 0), "end in side"), side=Path((3, 3, 0))),
-            0.5,
-            3.5,
-            "At termination the target is the reward alone.",
-        )
-    ],
-    "truncation": [
-        (
-            _walk(Path((0,), "loop"), gamma=0.8, side=Path((1,), "loop"), horizon=3),
-            3.0,
-            np.inf,
-            "Bootstrap when `truncated`.",
-        )
-    ],
+_LATE_PRIZE = _walk(Path((0, 0, 4, 0)), gamma=0.5)
+PREDICTION = {
+    "reward-sign": Estimate(_walk(Path((1, 1, 0))), 0.5, np.inf, (_WRONG_SIGN, _NO_LEARNING)),
+    "observation": Estimate(
+        _walk(Path((-2, -2, 0)), side=Path((3, 3, 0))), -np.inf, -1.0, (_IGNORED,)
+    ),
+    "discount": Estimate(_LATE_PRIZE, 0.3, 2.4, ("its discount is not task.gamma",)),
+    "reward-step": Estimate(
+        _LATE_PRIZE, 0.7, 1.4, ("rewards are stored at the wrong step", "a power of γ is wrong")
+    ),
+    "termination": Estimate(
+        _walk(Path((1, 1, 0), "end in side"), side=Path((3, 3, 0))), 0.5, 3.5, _PAST_THE_END
+    ),
+    "truncation": Estimate(
+        _walk(Path((0,), "loop"), gamma=0.8, side=Path((1,), "loop"), horizon=3),
+        3.0,
+        np.inf,
+        _AT_THE_LIMIT,
+    ),
 }
-"""For predictors: a puzzle, the bounds on the start's value, and a hint."""

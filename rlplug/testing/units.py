@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlplug.core.capabilities import Critic
-from rlplug.testing.puzzles import Form, NoCritic
+from rlplug.testing.puzzle_env import Form, NoCritic
 
 STATES = 4
 

@@ -7,7 +7,12 @@ from rlplug.errors import describe
 
 
 class Failed(Exception):
-    """The message is the diagnosis."""
+    """What was seen, as a fact. Its causes are given apart, since they are only likely."""
+
+    def __init__(self, seen: str, *causes: str) -> None:
+        self.seen, self.causes = seen, causes
+        likely = f". Likely cause{'s' * (len(causes) > 1)}: {'; or '.join(causes)}."
+        super().__init__(seen + likely * bool(causes))
 
 
 class Skipped(Exception):
