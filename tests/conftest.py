@@ -1,15 +1,37 @@
 import os
+import sys
+import zlib
+from collections import defaultdict
 
 import pytest
+from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-from hypothesis import settings
+# Hundreds of tests start a process, and each would compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# With a core for each test process, `compare` starts one worker there unless it is told otherwise.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 pytest_plugins = ["rlplug.testing.fixtures"]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A checksum picks the quick cases, since a stride could skip one value of a parameter."""
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("sampled") and not item.get_closest_marker("slow"):
+            cases[item.path, item.originalname].append(item)
+    for found in cases.values():
+        found.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        for item in found[(len(found) + 2) // 3 :]:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

@@ -10,13 +10,13 @@ import pytest
 
 import rlplug
 from rlplug.registry.manifest import read_manifest
-from support import EXAMPLES, ROOT, cli, write
+from support import EXAMPLES, ROOT, cli, slow, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize(
     "page",
     [
-        p
+        slow(p) if p.stem in ("your-simulator", "optima", "experiments") else p
         for p in PAGES
         if p.name != "tutorial.md" and re.search("```(sh|python)", p.read_text("utf-8"))
     ],
@@ -77,10 +77,11 @@ def test_a_pages_commands_and_programs_run(page):
             runpy.run_path(str(write("program.py", text)))
         for line in text.splitlines() if language == "sh" else ():
             words = shlex.split(line, comments=True)
-            if words[:1] == ["rlplug"]:
+            # Each study has a test of its own.
+            if words[:1] == ["rlplug"] and words[1] != "study":
                 less = {
-                    "train": "--steps 1k --episodes 5",
-                    "compare": "--steps 1k --seeds 1",
+                    "train": "--steps 1k --episodes 2 --eval-every 500",
+                    "compare": "--steps 1k --seeds 1 --episodes 2",
                     "render": "--steps 3",
                     "tune": "--trials 2 --seeds 1",
                 }
@@ -88,6 +89,7 @@ def test_a_pages_commands_and_programs_run(page):
                 assert done.exit_code == 0, (line, done.stderr)
 
 
+@pytest.mark.slow
 def test_the_tutorial_works_as_it_is_written():
     # An editable install would change the environment that the other tests share.
     pip = (

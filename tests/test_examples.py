@@ -54,6 +54,7 @@ def test_a_plain_class_trains_and_evaluates_in_a_new_process():
         "sarsa machine.csv",
     ],
 )
+@pytest.mark.sampled
 def test_an_example_reaches_the_optimum(line):
     result = cli_json(f"train {line}")
     assert result["exact"]
@@ -99,6 +100,7 @@ def test_the_installed_example_is_listed_trained_and_made():
 
 
 @pytest.mark.parametrize("kind", ["agent", "env"])
+@pytest.mark.sampled
 def test_a_new_package_installs_and_passes_its_own_tests(kind):
     cli_json(f"new {kind} my-first")
     env = pip_install("my-first")
@@ -112,6 +114,7 @@ def test_a_new_package_installs_and_passes_its_own_tests(kind):
 
 
 @pytest.mark.parametrize("kind", ["agent", "env"])
+@pytest.mark.sampled
 def test_a_new_file_works_as_its_message_says_and_is_never_overwritten(kind):
     for step in cli_json(f"new {kind} first-try --file")["next"]:
         assert cli(step.removeprefix("rlplug ")).exit_code == 0
@@ -134,9 +137,8 @@ def test_the_physicists_example_ends_with_its_figures(monkeypatch, capsys):
     assert count == 1
     monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "120")
     monkeypatch.syspath_prepend(Path.cwd())
-    for name in ("train", "compare"):
-        few = partial(getattr(rlplug, name), episodes=3, eval_every=1000)
-        monkeypatch.setattr(rlplug, name, few)
+    monkeypatch.setattr(rlplug, "train", partial(rlplug.train, episodes=3, eval_every=1000))
+    monkeypatch.setattr(rlplug, "compare", partial(rlplug.compare, episodes=3))
     try:
         runpy.run_path(str(write("small.py", small)), run_name="__main__")
     finally:

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import sys
 from dataclasses import dataclass, field
 from inspect import getmodule
 from itertools import chain, count
@@ -156,7 +157,8 @@ class Series:
 def _packages(kind: type) -> frozenset[str]:
     homes = [getmodule(base) for base in kind.__mro__]
     named = [getmodule(value) for home in homes if home for value in list(vars(home).values())]
-    return frozenset(one.__name__.partition(".")[0] for one in [*homes, *named] if one)
+    packages = {one.__name__.partition(".")[0] for one in [*homes, *named] if one}
+    return frozenset(packages - sys.stdlib_module_names)
 
 
 def _registered(target: str, registry: Registry) -> Any:

@@ -12,20 +12,21 @@ import psutil
 import pytest
 
 import rlplug
-from support import EXAMPLES, SHOP, cli, cli_json, launch, tabled, wait_for, write
+from support import EXAMPLES, SHOP, cli, cli_json, launch, slow, tabled, wait_for, write
 
 
 def fingerprints(result):
     return [[run["fingerprint"] for run in row["runs"]] for row in result["results"]]
 
 
-def test_results_are_those_of_single_runs_whatever_the_jobs():
+@pytest.mark.parametrize("other", ["random", slow("a2c")])
+def test_results_are_those_of_single_runs_whatever_the_jobs(other):
     write(
         "shop.py",
         "CALLS = []\n"
         + SHOP.replace("3.0 * sold", "(CALLS.append(0) or 3 + len(CALLS) % 2) * sold"),
     )
-    line = "compare sarsa a2c --env shop.py --seeds 2 --steps 500 --episodes 3"
+    line = f"compare sarsa {other} --env shop.py --seeds 2 --steps 500 --episodes 3"
     one, two = (cli_json(f"{line} --jobs {jobs} --out out{jobs}") for jobs in (1, 2))
     assert fingerprints(one) == fingerprints(two)
     assert (
@@ -57,6 +58,7 @@ def test_a_clear_winner_is_named_and_a_second_call_repeats_nothing():
 @pytest.mark.parametrize(
     "price", ["{}", "__import__('json').load(open(self.prices))", "self.lazily()"]
 )
+@pytest.mark.sampled
 def test_an_edited_file_is_a_changed_setting(price):
     code = SHOP.replace("shelf=6):", "shelf=6, prices='p.json'):\n        self.prices = prices")
     code += "\n    def lazily(self):\n        import helper\n        return helper.PRICE\n"
@@ -103,8 +105,9 @@ def test_a_run_that_crashes_or_raises_fails_alone():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.sampled
 def test_a_signal_leaves_no_orphans_and_the_same_command_goes_on(number):
-    line = "compare q-learning --env Taxi-v4 --seeds 2 --steps 50M --out out"
+    line = "compare q-learning --env Taxi-v4 --seeds 2 --steps 50M --jobs 2 --out out"
     process = launch(line)
     wait_for(
         lambda: any(path.stat().st_size for path in Path("out").glob("runs/*/*/*/metrics.jsonl"))
@@ -252,6 +255,7 @@ def cluster():
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster):
     address, processes = cluster
     write("client/prices.py", "SALE = 3.0")
@@ -279,6 +283,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster):
     assert rlplug.load(remote["results"][0]["runs"][2]["run"]).steps == 100_000
 
 
+@pytest.mark.slow
 def test_predictors_without_a_model_are_ranked_by_their_predictions():
     agents = [
         {"agent": "td-prediction", "label": str(alpha), "settings": {"alpha": alpha}}

@@ -22,6 +22,7 @@ SMALL = {"episodes": 2, "env_settings": {"max_episode_steps": 300}}
 
 
 @pytest.mark.parametrize("offer_model", [True, False])
+@pytest.mark.sampled
 def test_waiting_for_ever_loses_to_an_end_that_costs_more_than_the_time_limit(offer_model):
     result = rlplug.compare(
         ACTIONS, tabled(WAIT_OR_FINISH, offer_model=offer_model), gamma=1, **SMALL
@@ -42,6 +43,7 @@ def test_where_no_policy_ends_the_time_limit_counts_for_all():
     assert [row["iqm"] for row in result.results] == [-300, -600]
 
 
+@pytest.mark.slow
 def test_no_winner_is_named_over_a_value_that_is_unknown():
     options = SMALL | {"gamma": 0.999999, "episodes": 1}
     (verdict,) = rlplug.compare(ACTIONS, tabled(WAIT_OR_FINISH), **options).verdicts
@@ -70,6 +72,7 @@ def test_an_optimum_of_zero_is_ranked_by_the_shortfall():
         (tabled(WAIT_OR_FINISH, offer_model=True), 1, 1),
     ],
 )
+@pytest.mark.sampled
 def test_tune_writes_the_policy_of_the_higher_value(env, gamma, best):
     ranges = {"action": [0, 1]}
     result = rlplug.tune(

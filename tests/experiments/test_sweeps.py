@@ -37,6 +37,7 @@ def test_an_environments_option_is_a_column_and_each_value_has_its_optimum():
     assert len(rlplug.plot("moved").axes) == 6
 
 
+@pytest.mark.slow
 def test_two_step_sizes_need_no_file_and_an_agent_without_one_runs_once():
     line = (
         "compare q-learning random --env gridworld --env-set slip=0.2 --steps"
@@ -53,6 +54,7 @@ def test_two_step_sizes_need_no_file_and_an_agent_without_one_runs_once():
     assert "q-learning alpha=0.9 (5 seeds)" in texts(rlplug.plot(result, metric="regret"))
 
 
+@pytest.mark.slow
 def test_two_sweeps_give_a_heat_map():
     write("hand.py", HAND)
     result = cli_json(

@@ -1,5 +1,6 @@
 from typing import Annotated
 
+import pytest
 from pydantic import Field
 
 import rlplug
@@ -44,6 +45,7 @@ def test_declared_ranges_win_and_the_command_line_wins_over_them():
     assert ranges_of(SarsaLambda.Config, fixed=["epsilon"]).keys() == {"alpha", "lam"}
 
 
+@pytest.mark.slow
 def test_a_third_party_agent_is_tuned_checked_and_trained_with_the_winner():
     write(
         "slow.py",

@@ -73,6 +73,7 @@ def on_cart(agent, units, steps):
 
 
 @pytest.mark.parametrize("agent", mostly_slow(DEEP, ["ppo", "sac", "ddpg", "dqn", "a2c", "ars"]))
+@pytest.mark.sampled
 def test_a_deep_agent_learns_the_same_policy(agent):
     def forces(units):
         env, run = on_cart(agent, units, 1200)
@@ -133,6 +134,7 @@ def test_without_a_model_the_first_values_follow_the_rewards_too():
         ("ppo", {"scaling": "sb3"}, "note"),
     ],
 )
+@pytest.mark.sampled
 def test_the_check_notes_a_dependence_and_fails_nobody_for_it(agent, settings, status):
     result = rlplug.check(agent, settings=settings)
     assert [row["status"] for row in result.checks if row["name"] == "units"] == [status]

@@ -45,8 +45,11 @@ class Toll(gymnasium.Env):
 
 
 @pytest.mark.parametrize("unit", mostly_slow([1.0, 1e-21, 1e15], [1e-21]))
-@pytest.mark.parametrize("slip", [{"regret": 0}, {"regret": -18}, {"regret": 9}, {"optimum": 25}])
+@pytest.mark.parametrize(
+    "slip", [slow({"regret": 0}), {"regret": -18}, {"regret": 9}, slow({"optimum": 25})]
+)
 @pytest.mark.parametrize("episodes", [slow(1), 100])
+@pytest.mark.sampled
 def test_a_slip_in_an_optimum_is_reported_with_what_was_measured(unit, slip, episodes):
     result = rlplug.train("random", Toll, env_settings=slip | {"unit": unit}, episodes=episodes)
     assert (result.optimum, result.gap, result.shortfall) == (None, None, None)
@@ -54,7 +57,7 @@ def test_a_slip_in_an_optimum_is_reported_with_what_was_measured(unit, slip, epi
     assert result.value == result["return"]
 
 
-@pytest.mark.parametrize("unit", [1.0, 1e-21, 1e15])
+@pytest.mark.parametrize("unit", mostly_slow([1.0, 1e-21, 1e15], [1e-21]))
 def test_check_judges_an_optimum_in_any_units(unit):
     assert failures(Toll, env_settings={"unit": unit}) == []
     assert failures(Toll, env_settings={"unit": unit, "regret": 0}) == ["optimum"]
@@ -74,6 +77,7 @@ def test_a_true_optimum_stands_under_fat_tails(gain):
         assert rlplug.train("constant", "swimmer", **options).contradicted is None
 
 
+@pytest.mark.slow
 def test_an_optimum_that_only_the_early_policy_refutes_stays_refuted():
     options = {"env_settings": {"regret": 0}, "steps": 2000, "eval_every": 5, "episodes": 20}
     result = rlplug.train("q-learning", Toll, **options)
@@ -96,6 +100,7 @@ class Misdescribed(Tabled):
         return rlplug.FiniteModel.from_table(table) if kind is rlplug.FiniteModel else None
 
 
+@pytest.mark.slow
 def test_a_model_that_step_does_not_follow_is_reported_too():
     options = {"gamma": 0.5, "env_settings": {"max_episode_steps": 20}}
     result = rlplug.train("value-iteration", Misdescribed, **options)
@@ -123,7 +128,7 @@ class Lottery(Toll):
 
 
 @pytest.mark.parametrize(
-    ("ticket", "contradicted"), [((1000, 0.001, 0, 1), None), ((1, 0.5, 1000, 1001), 1001)]
+    ("ticket", "contradicted"), [((1000, 0.001, 0, 1), None), slow((1, 0.5, 1000, 1001), 1001)]
 )
 def test_neither_a_rare_prize_nor_an_offset_misleads_the_test(ticket, contradicted):
     for seed in range(2):

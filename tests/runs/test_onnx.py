@@ -1,3 +1,4 @@
+import copy
 from pathlib import Path
 
 import gymnasium
@@ -17,10 +18,13 @@ WATTS = Box(np.array([3e8, -1e-9]), np.array([5e8, 1e-9]), dtype=np.float64)
 
 class Drawn(gymnasium.Env):
     def __init__(self, seen, taken):
-        self.observation_space, self.action_space = seen, taken
+        self.observation_space, self.action_space = copy.deepcopy((seen, taken))
+        self.metadata = {"gamma": 0.5, "max_episode_steps": 20}
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
+        if seed is not None:
+            self.observation_space.seed(seed)
         return self.observation_space.sample(), {}
 
     def step(self, action):
@@ -62,6 +66,7 @@ def _without_memory(agents):
 
 
 @pytest.mark.parametrize("agent", mostly_slow(_without_memory(CONTINUOUS), ["ppo", "sac"]))
+@pytest.mark.sampled
 def test_it_acts_as_predict_does_in_the_users_units(agent):
     ((theirs, ours),) = both(agent, lambda: Drawn(KELVIN, WATTS))
     assert (np.abs(theirs - ours) <= 1e-5 * (WATTS.high - WATTS.low)).all()

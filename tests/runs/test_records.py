@@ -46,6 +46,7 @@ class Decay(gymnasium.Env):
 
 
 @pytest.mark.parametrize("how", READS)
+@pytest.mark.sampled
 def test_runs_on_changed_data_are_not_mixed(how):
     write("shop.py", READS[how])
     line = "compare random --env shop.py --episodes 3 --out out --json --seeds"
@@ -124,6 +125,7 @@ def test_eval_scores_the_callers_environment(env):
         "self.inner.level += 1",
     ],
 )
+@pytest.mark.sampled
 def test_a_resume_is_exact_only_if_saved_names_all_that_changes(lost):
     made = (
         "self.day, self.own = 0, __import__('random').Random(0)\n"
@@ -275,6 +277,7 @@ def test_one_agents_steps_win_over_those_of_all():
         ),
     ],
 )
+@pytest.mark.sampled
 def test_another_experiment_in_one_folder_replaces_no_result(first, second, name):
     cli_json(f"{first} --seeds 1 --out out")
     before = Path("out", name).read_text()
@@ -304,6 +307,7 @@ def test_solve_names_the_states_that_end_and_those_out_of_reach():
 
 
 @pytest.mark.parametrize("reading", ["time.perf_counter()", "int(time.time())", "os.getpid()"])
+@pytest.mark.sampled
 def test_a_clock_in_an_attribute_is_no_change(reading):
     write(
         "shop.py",

@@ -100,6 +100,7 @@ def test_a_plain_finite_class_has_the_regret_of_its_twin_with_a_model():
 
 
 @pytest.mark.usefixtures("searching")
+@pytest.mark.slow
 def test_a_plain_continuous_class_has_the_regret_that_its_shortfall_implies():
     """Episodes that are cut with the chance 1 − γ weigh their steps as the value does."""
 

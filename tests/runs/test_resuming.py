@@ -72,6 +72,7 @@ def assert_resumes_exactly(agent, env, steps, **options):
 
 @pytest.mark.parametrize("agent", CONTROLLERS + PREDICTORS)
 @pytest.mark.parametrize("engine", ["auto", "python"])
+@pytest.mark.sampled
 def test_a_tabular_agent_resumes_exactly(agent, engine):
     assert_resumes_exactly(
         agent, "Taxi-v4", 1000, settings={"engine": engine}, env_settings={"is_rainy": True}
@@ -79,6 +80,7 @@ def test_a_tabular_agent_resumes_exactly(agent, engine):
 
 
 @pytest.mark.parametrize("agent", DEEP)
+@pytest.mark.sampled
 def test_a_deep_agent_resumes_exactly(agent):
     settings = {} if agent == "ars" else SMALL["off" if agent in OFF else "on"]
     assert_resumes_exactly(
@@ -95,6 +97,7 @@ def test_a_fitted_predictor_resumes_exactly(agent, function):
 @pytest.mark.parametrize(
     "env", [slow(env) if env == "turbulence-closure" else env for env in OTHER_ENVS]
 )
+@pytest.mark.sampled
 def test_every_environment_resumes_exactly(env):
     assert_resumes_exactly("a2c", env, 300, settings={"n_envs": 3, "n_steps": 5})
 
@@ -113,6 +116,7 @@ def test_every_environment_resumes_exactly(env):
         (f"{EXAMPLES}/crossq.py:CrossQ", "Pendulum-v1", 600, {"settings": SMALL["off"]}),
     ],
 )
+@pytest.mark.sampled
 def test_further_cases_resume_exactly(agent, env, steps, options):
     assert_resumes_exactly(agent, env, steps, **options)
 
@@ -172,6 +176,7 @@ def unbroken(tmp_path_factory):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.sampled
 def test_a_signal_saves_inside_a_kernel_and_a_second_process_is_refused(number, unbroken):
     process = launch(f"{LONG} --out run")
     wait_for(Path("run/state.npz").exists)
@@ -188,6 +193,7 @@ def saved_at():
     return Path("run/state.npz").exists() and Path("run/state.npz").stat().st_mtime_ns
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_only_the_steps_since_a_checkpoint(unbroken):
     steps = 0
     for attempt, delay in enumerate(np.random.default_rng(0).uniform(0, 0.2, 4)):
@@ -227,6 +233,7 @@ def test_a_kill_in_mid_save_keeps_the_checkpoint_before(unbroken):
     assert json.loads(shell("resume run --json").stdout)["fingerprint"] == unbroken[0]
 
 
+@pytest.mark.slow
 def test_a_slow_environment_does_not_hold_up_a_signal():
     slow_shop = (
         (EXAMPLES / "my_env.py")

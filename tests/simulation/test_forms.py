@@ -150,6 +150,7 @@ def test_a_class_of_the_old_gym_is_told_what_to_change():
 
 
 @pytest.mark.parametrize("name", ["plant/tank.py", "plant/tank.py:Tank", "plant.tank:Tank"])
+@pytest.mark.sampled
 def test_a_class_in_a_package_loads_here_in_a_worker_and_again(name):
     write("plant/__init__.py", "")
     write("plant/constants.py", "PRIZE = 4.0")

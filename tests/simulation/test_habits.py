@@ -8,7 +8,7 @@ import pytest
 
 import rlplug
 from rlplug.simulation.generators import seeded_entropy
-from support import StopAt, simulator, trained
+from support import StopAt, simulator, slow, trained
 
 SEEDING = ["SeedsNumpy", "UsesRandom", "SeedsItself", "FallsBackOnZero", "InAClosure"]
 SEEDING += ["HidesItsGenerator"]
@@ -17,6 +17,7 @@ QUICK = {"gamma": 0.5, "eval_every": 0}
 
 
 @pytest.mark.parametrize("name", [*SEEDING, *APART])
+@pytest.mark.sampled
 def test_the_best_policy_is_learned_and_scores_its_true_return(name):
     result = rlplug.train("q-learning", simulator(name), steps=1000, episodes=4, **QUICK)
     assert (result["return"], result["episodes"]) == (10, 4)
@@ -57,6 +58,7 @@ def test_the_copies_and_the_episodes_of_training_differ(name):
 
 
 @pytest.mark.parametrize("name", [*SEEDING[:-1], "Licensed"])
+@pytest.mark.sampled
 def test_a_seed_repeats_a_run_and_so_does_a_resume(name):
     options = {"steps": 400, "eval_every": 125, "episodes": 2}
     whole = rlplug.train("sarsa", simulator(name), **options)
@@ -77,7 +79,8 @@ def test_copies_that_share_state_are_kept_apart_in_a_batch():
     assert result["return"] == 10
 
 
-@pytest.mark.parametrize("length", [10, 70], ids=["the probe sees the end", "it does not"])
+@pytest.mark.parametrize("length", [10, slow(70)], ids=["the probe sees the end", "it does not"])
+@pytest.mark.slow
 def test_habits_that_show_only_at_the_end_of_a_slow_episode_are_met(length):
     def returns(workers, **settings):
         settings["length"] = length
@@ -131,6 +134,7 @@ def test_numpy_still_lets_unseeded_generators_be_seeded():
         ("Corridor", ["long-episodes"]),
     ],
 )
+@pytest.mark.sampled
 def test_check_reports_each_trait(name, traits):
     checks = rlplug.check(simulator(name)).checks
     noted = [row["name"] for row in checks if row["status"] == "note" and row["name"] != "slow"]

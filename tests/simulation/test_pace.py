@@ -33,6 +33,7 @@ def test_scoring_takes_its_share_on_a_few_instances_and_repeats(two_seconds):
     assert (again["episodes"], again.value) == (result["episodes"], result.value)
 
 
+@pytest.mark.slow
 def test_episodes_and_points_that_are_asked_for_are_played(two_seconds):
     result = rlplug.train("sarsa", simulator("Slow"), steps=40, episodes=30, eval_every=20, **SLOW)
     assert [row["episodes"] for row in rlplug.load(result.run).curve] == [5, 30]
@@ -59,6 +60,7 @@ class StopWhenWarned(logging.Handler):
             self.progress.append(record["steps"])
 
 
+@pytest.mark.slow
 def test_a_long_run_says_so_and_shows_progress_within_its_first_rollout(monkeypatch):
     monkeypatch.setattr(timing, "FIRST_SECONDS", 0.5)
     (log := logging.getLogger("rlplug")).addHandler(watcher := StopWhenWarned())

@@ -20,6 +20,7 @@ def outcome(result):
 @pytest.mark.parametrize(
     "env", [f"{EXAMPLES}/my_env.py", simulator("SeedsNumpy"), "Pendulum-v1", "Blackjack-v1"]
 )
+@pytest.mark.sampled
 def test_fingerprints_and_scores_do_not_depend_on_their_number(env):
     one, three = (rlplug.train("ppo", env, workers=n, **PPO) for n in (1, 3))
     assert outcome(one) == outcome(three)
@@ -75,6 +76,7 @@ TROUBLED += " --save-every 0 --episodes 2 --eval-every 0 --out run"
         ("1 / 0", "ZeroDivisionError"),
     ],
 )
+@pytest.mark.sampled
 def test_one_that_fails_ends_the_run_at_its_checkpoint_and_leaves_no_process(trouble, words):
     write("trouble", trouble)
     done = cli(f"{TROUBLED} --workers 2")
@@ -88,6 +90,7 @@ def test_one_that_fails_ends_the_run_at_its_checkpoint_and_leaves_no_process(tro
     assert (resumed["steps"], resumed["resumed_exactly"]) == (1280, True)
 
 
+@pytest.mark.slow
 def test_none_outlives_a_killed_run_even_if_it_hangs():
     write("trouble", "time.sleep(1000)")
     process = launch(f"{TROUBLED} --workers 2")
@@ -107,6 +110,7 @@ def test_none_outlives_a_killed_run_even_if_it_hangs():
     ],
     ids=["python", "c"],
 )
+@pytest.mark.sampled
 def test_one_ctrl_c_stops_a_hang_at_the_last_checkpoint(hang):
     write("trouble", hang)
     process = launch(TROUBLED)

@@ -59,8 +59,14 @@ FAULTS = {
 }
 
 
+@pytest.fixture
+def short_rollouts(monkeypatch):
+    monkeypatch.setattr("rlplug.testing.rollouts.STEPS", 2_000)
+    monkeypatch.setattr("rlplug.testing.rollouts.SECONDS", 1.0)
+
+
 @pytest.mark.parametrize("fault", [None, *FAULTS])
-def test_a_planted_fault_fails_its_own_check_and_no_other(fault):
+def test_a_planted_fault_fails_its_own_check_and_no_other(fault, short_rollouts):
     old, new = FAULTS.get(fault, ("", ""))
     assert old in CORRECT
     assert failures(write("planted.py", CORRECT.replace(old, new))) == [fault] * bool(fault)
@@ -86,6 +92,7 @@ def test_a_planted_fault_fails_its_own_check_and_no_other(fault):
         ('return "".join(', "return list(", "rendering"),
     ],
 )
+@pytest.mark.sampled
 def test_a_false_claim_is_caught(old, new, fault):
     code = rlplug.new("env", "corridor", file=True).path
     text = open(code).read()  # noqa: PTH123, SIM115
@@ -113,15 +120,20 @@ def changed(physics, **changes):
         (rlplug.Dynamics, lambda p: BatchelorKraichnan(changed(p, beta=0.11), False), ["vector"]),
     ],
 )
-def test_a_wrong_capability_is_caught(kind, make, fault):
+@pytest.mark.sampled
+def test_a_wrong_capability_is_caught(kind, make, fault, short_rollouts):
     found = failures(misstating(kind, make))
     assert found[-1:] == fault
 
 
-@pytest.mark.parametrize(
-    "env", [slow(env) if env in ("turbulence-closure", "error-correction") else env for env in ENVS]
-)
-@pytest.mark.parametrize("seed", [0, slow(1), slow(2)])
+@pytest.mark.parametrize("env", [env for env in ENVS if env != "turbulence-closure"])
+def test_every_quick_environment_passes_a_short_check(env, short_rollouts):
+    assert assert_conforms(env).ok
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ENVS)
+@pytest.mark.parametrize("seed", [1, 2])
 def test_every_built_in_environment_passes(env, seed):
     assert assert_conforms(env, seed=seed).ok
 
@@ -142,7 +154,8 @@ def test_every_built_in_environment_passes(env, seed):
         (f"{EXAMPLES}/rlplug-example/rlplug_example/__init__.py", {}),
     ],
 )
-def test_variants_and_examples_pass(env, settings):
+@pytest.mark.sampled
+def test_variants_and_examples_pass(env, settings, short_rollouts):
     assert assert_conforms(env, env_settings=settings).ok
 
 

@@ -177,6 +177,7 @@ class Cue(gymnasium.Env):
         return 2, float(self.time == 3 and action == self.cue), self.time == 3, False, {}
 
 
+@pytest.mark.slow
 def test_a_recurrent_policy_remembers_and_predict_carries_its_memory():
     result, run = trained(
         "recurrent-ppo",

@@ -200,6 +200,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("agent", "problem", "settings"), CASES, ids=str)
+@pytest.mark.sampled
 def test_both_engines_learn_the_same_weights(agent, problem, settings, monkeypatch):
     start, ours, run = learned(agent, "auto", problem, settings, monkeypatch)
     same_start, theirs, other = learned(agent, "torch", problem, settings, monkeypatch)

@@ -20,6 +20,7 @@ def loaded_by_sb3(run):
 
 @pytest.mark.parametrize("layers", [(8, 8), ()])
 @pytest.mark.parametrize("agent", DEEP)
+@pytest.mark.sampled
 def test_the_export_acts_on_raw_observations_as_the_run_does(agent, layers):
     env = "swimmer" if agent in CONTINUOUS else "Acrobot-v1"
     options = {option["name"] for option in rlplug.info(agent)["options"]}
@@ -63,6 +64,7 @@ def test_plain_sb3_needs_no_rlplug_to_load_it():
     assert float(python(code)) > 150
 
 
+@pytest.mark.slow
 def test_adapted_spaces_are_explained():
     class Awkward(gymnasium.Env):
         observation_space = spaces.Dict(
@@ -134,6 +136,7 @@ def small_run(agent, env, network, sde=False, **settings):
     ],
     ids=str,
 )
+@pytest.mark.sampled
 def test_the_export_acts_as_the_run_does_whatever_the_network(agent, network, sde):
     run = small_run(agent, Offset, network, sde)
     model, _ = loaded_by_sb3(run)

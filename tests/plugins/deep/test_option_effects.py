@@ -137,6 +137,7 @@ def test_every_option_has_a_case():
         for case in CHANGES
     ],
 )
+@pytest.mark.sampled
 def test_an_option_changes_what_is_learned(agent, option):
     env, settings = setting_for(agent, option)
     if option in OPPOSITE:

@@ -44,6 +44,7 @@ ONE_COPY_OF_OBSERVATIONS = {
     ],
     ids=str,
 )
+@pytest.mark.sampled
 def test_a_resumed_run_is_the_uninterrupted_one(agent, settings):
     env = "CartPole-v1" if agent in ("dqn", "ars") else "Pendulum-v1"
     options = {"steps": 240, "eval_every": 70, "episodes": 2, "gamma": 0.5, "settings": settings}

@@ -47,21 +47,24 @@ class Strict(gymnasium.Env):
     def __init__(self, observation_space, action_space):
         # Copies that drew from one space would each be given a process.
         self.observation_space, self.action_space = copy.deepcopy((observation_space, action_space))
-        self.metadata = {"gamma": 0.1, "max_episode_steps": 4}
+        self.metadata = {"gamma": 0.1}
 
     def reset(self, *, seed=None, options=None):
-        self.observation_space.seed(seed)
+        if seed is not None:
+            self.observation_space.seed(seed)
+        self.steps = 0
         return self.observation_space.sample(), {}
 
     def step(self, action):
         assert (
             np.asarray(action) if self.action_space.shape == () else action
         ) in self.action_space, f"{action!r} is illegal"
+        self.steps += 1
         return (
             self.observation_space.sample(),
             float(np.sum(spaces.flatten(self.action_space, action)[:1])),
             False,
-            False,
+            self.steps == 4,
             {},
         )
 
@@ -103,12 +106,14 @@ class WithCritic(Strict):
 
 @pytest.mark.parametrize("name", FINITE_ACTIONS)
 @pytest.mark.parametrize("agent", DISCRETE)
+@pytest.mark.sampled
 def test_finite_actions_are_adapted(agent, name):
     briefly(agent, PLAIN, FINITE_ACTIONS[name])
 
 
 @pytest.mark.parametrize("name", BOX_ACTIONS)
 @pytest.mark.parametrize("agent", CONTINUOUS)
+@pytest.mark.sampled
 def test_continuous_actions_are_adapted(agent, name):
     briefly(agent, PLAIN, BOX_ACTIONS[name])
 
@@ -125,6 +130,7 @@ def test_integer_and_mixed_actions_are_adapted_or_refused(agent):
 
 @pytest.mark.parametrize("name", OBSERVATIONS)
 @pytest.mark.parametrize("agent", DEEP)
+@pytest.mark.sampled
 def test_observations_are_adapted(agent, name):
     actions = PLAIN if agent in CONTINUOUS else spaces.Discrete(2)
     if agent == "ars" and "image" in name:

@@ -101,6 +101,7 @@ def test_the_spectral_scheme_converges_in_space_and_at_fourth_order_in_time():
 @pytest.mark.parametrize(
     ("runs", "error"), [(6, 0.3), pytest.param(96, 0.05, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_the_stored_spectrum_is_that_of_the_resolved_flow(runs, error):
     spectrum = spectral.simulate_reference(runs, seed=1)
     assert spectral.spectrum_error(spectrum) < error

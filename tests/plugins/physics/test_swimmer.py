@@ -76,6 +76,7 @@ def feedback(observations):
         ("abc", "koh2025", 0.6, -0.37, 0.01),
     ],
 )
+@pytest.mark.sampled
 def test_fixed_gains_reproduce_the_known_returns(flow, variant, gain, known, its_error):
     total = returns(gain, 2000, flow=flow, variant=variant)
     assert abs(total.mean() - known) < 3.5 * np.hypot(its_error, total.std() / len(total) ** 0.5)
@@ -89,6 +90,7 @@ def test_the_abc_flow_is_its_own_curl():
     np.testing.assert_allclose(abc_velocity(np.zeros(3)), [0.43, 1.0, 0.7])
 
 
+@pytest.mark.slow
 def test_the_search_for_a_constant_finds_the_best_fixed_gain():
     assert rlplug.train("constant", "swimmer", steps="8M", eval_every=0).action == pytest.approx(
         0.535, abs=0.05

@@ -86,6 +86,7 @@ def test_a_damaged_cache_only_costs_a_search(tmp_path):
 
 
 @pytest.mark.parametrize("agent", ["q-learning", "ppo"])
+@pytest.mark.sampled
 def test_the_search_changes_no_fingerprint(agent):
     """Not even where the class draws from the global generator."""
     env = write(
@@ -104,6 +105,7 @@ def test_the_search_changes_no_fingerprint(agent):
         ({"init": "self.device = threading.Lock()"}, "may drive a real device"),
     ],
 )
+@pytest.mark.sampled
 def test_some_are_searched_only_on_request_and_runs_then_use_the_answer(code, why, searches):
     note = baseline(env := corridor(**code)).optimum_note
     assert why in note

@@ -12,9 +12,7 @@ QUICK = [
     "finite.py:Gambler",
     "finite.py:DeepSea",
     "finite.py:KeyDoor",
-    "linear.py:OpticalTrap",
     "linear.py:Reactor",
-    "linear.py:Docking",
     "nonlinear.py:Thermostat",
 ]
 REFUSED = {
@@ -67,6 +65,7 @@ def test_the_stated_error_covers_the_truth_nine_times_in_ten():
 
 
 @pytest.mark.parametrize("name", mostly_slow(REFUSED, set(REFUSED) - {"NoisySensor"}))
+@pytest.mark.sampled
 def test_hidden_state_and_hidden_time_are_refused_by_name(name):
     with pytest.raises(rlplug.NoOptimum, match=REFUSED[name]):
         rlplug.solve(place(f"deceptive.py:{name}"), seconds=22)
@@ -76,7 +75,7 @@ def test_hidden_state_and_hidden_time_are_refused_by_name(name):
     "name",
     mostly_slow(
         [name for name in DECEPTIVE if name.partition(":")[2] not in REFUSED],
-        ["deceptive.py:FarPrize", "deceptive.py:WeakMotor", "deceptive.py:RareLoss"],
+        ["deceptive.py:RareLoss"],
     ),
 )
 def test_a_deceptive_problem_yields_no_wrong_claim(name):
@@ -138,7 +137,8 @@ def test_a_peak_between_the_tried_actions_is_found(width):
     assert covers(solved, best, best)
 
 
-@pytest.mark.parametrize("top", [1.0, 5e5])
+@pytest.mark.parametrize("top", [slow(1.0), 5e5])
+@pytest.mark.slow
 def test_an_offer_that_jumps_about_is_no_angle(top):
     """Selling within five days: waiting for n more offers is worth (1 + v²) / 2 of n − 1."""
     draw, best = f"g.uniform(0, {top})", 0.0
@@ -157,6 +157,7 @@ def test_a_cake_is_eaten_in_equal_parts():
     assert covers(solved, 10**0.5, 10**0.5)
 
 
+@pytest.mark.slow
 def test_a_rare_prize_that_was_seen_is_not_lost_to_another_method():
     arms = "r = [g.normal(1, 1), 3000 * (g.integers(2000) == 777)][a]"
     assert covers(rlplug.solve(small_problem(arms, "Discrete(2)", 1), seconds=8), 1.5, 1.5)
@@ -168,7 +169,8 @@ def test_an_unstable_system_is_solved_though_it_was_probed_far_out():
     assert solved.optimum == pytest.approx(levitator(), rel=0.01)
 
 
-@pytest.mark.parametrize(("name", "answer"), [slow("Ferry", ferry), ("Reservoir", reservoir)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "answer"), [("Ferry", ferry), ("Reservoir", reservoir)])
 def test_a_position_in_large_units_is_no_angle(name, answer):
     solved = rlplug.solve(place(f"later.py:{name}"), seconds=30)
     assert solved.optimum_kind == "estimated"

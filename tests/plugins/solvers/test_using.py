@@ -11,7 +11,7 @@ from PIL import Image
 import rlplug
 from rlplug.report.policies import learned_by, required_picture
 from rlplug_solvers.hooks import Probing
-from support import EXAMPLES, ROOT, cli, cli_json, trained, write
+from support import EXAMPLES, ROOT, cli, cli_json, slow, trained, write
 
 pytestmark = pytest.mark.usefixtures("searching")
 SHOP = str(EXAMPLES / "my_env.py")
@@ -66,6 +66,7 @@ def test_a_gap_on_a_finite_class_is_that_of_its_equations():
     assert (chart.values[0], chart.losses.sum()) == pytest.approx((value, best - value), rel=0.01)
 
 
+@pytest.mark.slow
 def test_paired_episodes_give_a_gap_to_about_a_third_of_a_point():
     result = rlplug.train("constant", write("tank.py", TANK), settings={"action": 0.0})
     assert result.gap_se < 0.004
@@ -90,7 +91,7 @@ def test_value_iteration_plays_exports_and_reopens_without_the_cache(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "env", ["finite.py:KeyDoor", "linear.py:Docking", "nonlinear.py:Thermostat"]
+    "env", ["finite.py:KeyDoor", slow("linear.py:Docking"), slow("nonlinear.py:Thermostat")]
 )
 def test_the_best_policy_has_no_gap_and_can_be_exported(env):
     result, _ = trained("value-iteration", f"{ROOT}/tests/suite/{env}")
@@ -127,6 +128,7 @@ class Theory(rlplug.Agent):
         return lambda x: -GAIN * (x - 100)
 
 
+@pytest.mark.slow
 def test_a_policy_that_beats_an_estimate_is_reported():
     from rlplug.cli.wording import run_summary
 
@@ -137,6 +139,7 @@ def test_a_policy_that_beats_an_estimate_is_reported():
     assert not rlplug.train(Theory, "tank.py", steps=1).beats_optimum
 
 
+@pytest.mark.slow
 def test_the_actor_physicist_learns_from_a_coarse_solution_alone(tmp_path):
     settings = {"critic": "frozen"}
     result = rlplug.train(
@@ -148,6 +151,7 @@ def test_the_actor_physicist_learns_from_a_coarse_solution_alone(tmp_path):
     assert critic.values(np.array([[101.0]]), 0) == pytest.approx(tank_value(P), rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_class_that_truncates_by_the_length_of_its_log_gets_a_gap():
     from suite.nonlinear import Fishery
 

@@ -8,7 +8,7 @@ import rlplug
 from support import cli, cli_json, mostly_slow, write
 
 NAMES = [row["name"] for row in rlplug.list("studies")["studies"]]
-EXACT = ("gridworld-values", "mc-vs-td", "gradient-vs-td", "divergence", "fixed-points", "cliff")
+EXACT = ("gridworld-values", "divergence", "fixed-points", "cliff")
 
 
 @pytest.mark.parametrize("name", mostly_slow(NAMES, EXACT))

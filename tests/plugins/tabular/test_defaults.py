@@ -12,7 +12,6 @@ from support import (
     CONTROLLERS,
     FITTED,
     OFF_POLICY,
-    ON_POLICY,
     PREDICTORS,
     cli_json,
     mostly_slow,
@@ -37,7 +36,7 @@ TASKS = {
     "dry lake": ("FrozenLake8x8-v1", {"is_slippery": False}),
 }
 QUICK = [("q-learning", task) for task in TASKS] + [
-    (agent, task) for agent in CONTROLLERS for task in list(TASKS)[:2]
+    (agent, task) for agent in CONTROLLERS for task in ["gridworld"]
 ]
 QUICK += [("sarsa", "CliffWalking-v1")]
 
@@ -53,11 +52,12 @@ def test_a_controller_ends_near_the_optimum(agent, task):
     assert result.gap <= (0.01 if agent in OFF_POLICY else 0.03)
 
 
+@pytest.mark.slow
 def test_q_learning_reverses_the_magnet():
     assert rlplug.train("q-learning", "ising", eval_every=0).gap < 0.03
 
 
-@pytest.mark.parametrize("agent", OFF_POLICY + [slow(agent) for agent in ON_POLICY])
+@pytest.mark.parametrize("agent", mostly_slow(CONTROLLERS, ["q-learning"]))
 def test_the_defaults_suit_problems_that_they_were_not_tuned_on(agent):
     p, r = random_model(11, states=30, actions=4)
     assert trained(agent, rlplug.FiniteModel.from_arrays(p, 1000 * r), gamma=0.95)[0].gap < 0.02
@@ -81,6 +81,7 @@ def test_a_predictor_evaluates_a_saved_policy_and_keeps_it(agent):
     assert rlplug.load("values").values(np.arange(2)) == pytest.approx([17.5676, 16.2162], abs=0.2)
 
 
+@pytest.mark.slow
 def test_blackjack_is_learned_without_a_model():
     result, run = trained("mc-control", "Blackjack-v1", steps="100k", gamma=1, episodes=4000)
     assert result.engine == "python"
@@ -88,6 +89,7 @@ def test_blackjack_is_learned_without_a_model():
     assert [run.predict(hand) for hand in [(20, 10, 0), (9, 10, 0)]] == [0, 1]
 
 
+@pytest.mark.slow
 def test_bins_let_a_table_climb_the_mountain():
     assert (
         trained(
@@ -112,6 +114,7 @@ def test_bins_let_a_table_climb_the_mountain():
     ids=lambda space: type(space).__name__,
 )
 @pytest.mark.parametrize("agent", CONTROLLERS)
+@pytest.mark.sampled
 def test_any_finite_space_is_observed_and_acted_in(agent, space):
     class Echo(gymnasium.Env):
         observation_space = action_space = space
