@@ -3,6 +3,7 @@
 Their figures are from the first author's public notebooks, Cfckoh/RL_swimmers.
 """
 
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ FIXED = [
 """Flow, gain, the mean return, and three standard errors of that and of ours together."""
 THEIR_AGENT = [-0.1797, -0.1800, -0.349, -0.363]
 BEST_FIXED_GAP, EPISODES = 0.0463, 20_000
+RIVALS, SEEDS, STEPS = ("actor-physicist", "vpg", "ppo"), range(200, 205), 3_000_000
 
 
 def reproduce(study: rlplug.Study) -> None:
@@ -36,32 +38,51 @@ def _exact_flow(study: rlplug.Study, axes: Any) -> None:
         "closed form",
         within=4 * fixed.gap_se,
     )
-    gaps = {}
-    for agent in ("actor-physicist", "vpg", "ppo", "a2c"):
-        curve: list[tuple[int, float]] = []
-
-        def note(run: rlplug.Run, curve: list[tuple[int, float]] = curve) -> None:
-            curve.append((run.steps, study.score(run, 400).gap))
-
-        run = study.train(agent, "swimmer", watch=note, every=250_000)
-        gaps[agent], study.data[agent] = study.score(run).gap, curve
-        study.notes[f"{agent}: gap"] = gaps[agent]
-        beating = [steps for steps, gap in curve if gap < BEST_FIXED_GAP]
-        study.notes[f"{agent}: steps until it first beats the fixed gain"] = min(
-            beating, default=np.inf
+    for agent, colour in zip(RIVALS, ("C0", "C1", "C2"), strict=True):
+        curves, finals = zip(*(_learning(study, agent, seed) for seed in SEEDS), strict=True)
+        study.data[agent] = curves
+        firsts = [
+            min((steps for steps, gap in curve if gap < BEST_FIXED_GAP), default=np.inf)
+            for curve in curves
+        ]
+        # The least and the most of five bound their true median with a confidence of 94%.
+        for what, numbers in (("gap", finals), ("steps to beat the fixed gain", firsts)):
+            for name, summary in (("least", min), ("median", median), ("most", max)):
+                study.notes[f"{agent}: {what}, {name}"] = summary(numbers)
+        shared = min(map(len, curves))
+        steps, gaps = np.array([curve[:shared] for curve in curves]).T
+        millions, percent = steps.mean(axis=1) / 1e6, 100 * gaps
+        axes.plot(millions, np.median(percent, axis=1), label=agent, color=colour)
+        axes.fill_between(
+            millions, percent.min(axis=1), percent.max(axis=1), color=colour, alpha=0.15, lw=0
         )
-        axes.plot(*(np.array(curve) * [1e-6, 100]).T, label=agent, lw=1)
     study.expect(
         "the actor-physicist's gap",
-        gaps["actor-physicist"],
+        study.notes["actor-physicist: gap, median"],
         BEST_FIXED_GAP,
         "it beats every fixed gain",
         bound="below",
     )
     axes.axhline(100 * BEST_FIXED_GAP, color="black", ls="--", lw=1, label="best fixed gain")
-    axes.set(xlabel="million steps", ylabel="gap to the optimum, %", title="The solvable flow")
+    axes.set(
+        xlabel="million steps",
+        ylabel="gap to the optimum, %",
+        title="The solvable flow, five seeds",
+    )
     rlplug.log_scale(axes, "y")
     axes.legend()
+
+
+def _learning(study: rlplug.Study, agent: str, seed: int) -> tuple[list[tuple[int, float]], float]:
+    """The curve and the final gap, on equal terms: no preset, and one budget for all."""
+    curve: list[tuple[int, float]] = []
+
+    def note(run: rlplug.Run) -> None:
+        curve.append((run.steps, study.score(run, 600).gap))
+
+    options: dict[str, Any] = {"seed": seed, "steps": STEPS, "no_preset": True}
+    run = study.train(agent, "swimmer", watch=note, every=STEPS // 30, **options)
+    return curve, study.score(run).gap
 
 
 def _authors_simulators(study: rlplug.Study, axes: Any) -> None:
