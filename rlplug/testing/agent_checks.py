@@ -111,6 +111,7 @@ def _control(exam: Exam, drawn: RandomChecks, kind: type[Agent], acts: str) -> d
         "noise": drawn.noise,
         "policy": drawn.policy,
         "values": drawn.values,
+        "far-reward": drawn.far_reward,
         "truncation": truncation,
         "action-scale": (
             partial(puzzle_checks.scales_its_actions, exam)

@@ -59,7 +59,7 @@ def check(
         for number, row in enumerate(verdicts, 1):
             rows.append({"target": name, "kind": kind} | row)
             if progress:
-                progress(min(number / 19, 0.99), f"{name}: {row['name']}")
+                progress(min(number / 20, 0.99), f"{name}: {row['name']}")
     return Result(ok=all(row["ok"] for row in rows), checks=rows)
 
 

@@ -49,6 +49,7 @@ class RandomChecks:
             random_problems.choices(rng, actions, gamma, ends=not self._average)
             for gamma in random_problems.GAMMAS
         ]
+        self._lock = random_problems.lock(rng)
         self._solved: list[tuple[Problem, Attempt]] = []
         self._error = NETWORK_ERROR if exam.form.one_hot else TABLE_ERROR
 
@@ -99,6 +100,20 @@ class RandomChecks:
                         "it explores around the worst action in place of the best",
                     )
             self._solved.append((problem, attempt))
+
+    def far_reward(self) -> None:
+        if self._average:
+            raise Skipped("its objective is the average reward")
+        solved, attempt = self._attempt(self._lock, usual=0.6)
+        if not solved:
+            raise Failed(
+                f"only the last of {len(self._lock.best)} right choices in a row pays. After"
+                f" {attempt.steps:,} steps it has not learned {_missed(self._lock, attempt.shares)}"
+                f" of them, and makes the right one {attempt.shares.mean():.0%} of the time",
+                "its target takes the next state's value from the wrong action",
+                "its baseline does not follow the returns, so that noise drowns small advantages",
+                "a bonus for entropy or for exploring outweighs a reward of 1",
+            )
 
     def values(self) -> None:
         if self._average:

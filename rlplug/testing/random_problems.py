@@ -1,9 +1,9 @@
 """Small problems that are drawn from a seed, and whose answers are known by construction.
 
-The value of each state is drawn first. A step from s to s′ then pays V(s) − γ V(s′), less a cost
-unless the action is the best one. So the best action leads by at least 1 in every state, which
-any correct agent can learn. An agent that weighs the future wrongly sees that lead drowned,
-because the values differ by much more.
+In `choices`, the value of each state is drawn first. A step from s to s′ then pays V(s) − γ V(s′),
+less a cost unless the action is the best one. So the best action leads by at least 1 in every
+state, which any correct agent can learn. An agent that weighs the future wrongly sees that lead
+drowned, because the values differ by much more.
 """
 
 import numpy as np
@@ -65,6 +65,18 @@ def lottery(rng: np.random.Generator) -> Problem:
     ticket = [(0.75, STATES, 1.0, True), (0.25, STATES, 0.0, True)]
     table = [[ticket if a == b else [(1.0, STATES, 0.002, True)] for a in (0, 1)] for b in best]
     return Problem(_with_an_end(table), GAMMAS[0], HORIZON, best)
+
+
+def lock(rng: np.random.Generator, length: int = 18) -> Problem:
+    """Only the last of a row of right choices pays, and a wrong one ends the episode.
+
+    Episodes start anywhere in the row, so that it needs no deliberate exploration.
+    """
+    best = rng.permutation(np.arange(length) % 2)
+    wrong = [(1.0, length, 0.0, True)]
+    onward = [[(1.0, s + 1, float(s + 1 == length), s + 1 == length)] for s in range(length)]
+    table = [[onward[s] if a == best[s] else wrong for a in (0, 1)] for s in range(length)]
+    return Problem(_with_an_end(table), 0.95, HORIZON, best)
 
 
 def coins(rng: np.random.Generator, count: int = 40) -> Problem:

@@ -110,6 +110,8 @@ def test_a_known_mistake_is_named_from_the_values_that_it_gives(old, new, cause,
         ("monte_carlo", "terminated or truncated", "terminated", "truncation"),
         ("one_step", "== self.q[s].max()", "== self.q[s].min()", "policy"),
         slow("policy_gradient", "logits + self.rng", "self.rng", "policy"),
+        slow("n_step", "self.q[s2, self.explore(s2)]", "self.q[s2, 0]", "far-reward"),
+        slow("policy_gradient", "self.bonus * choice", "choice", "far-reward"),
     ],
 )
 @pytest.mark.sampled
@@ -148,6 +150,14 @@ def test_the_solver_agrees_with_the_answers_that_a_random_problem_is_built_from(
     assert np.sort(values[problem.states]) == pytest.approx(np.linspace(-4, 4, 12))
     assert ranked.argmax(axis=1).tolist() == problem.best.tolist()
     assert np.diff(np.sort(ranked))[:, -1].min() == pytest.approx(1)
+
+
+def test_the_lock_is_worth_its_one_reward_discounted_by_the_choices_that_are_left():
+    problem = random_problems.lock(np.random.default_rng(1), length=5)
+    values = rlplug.solve_model(problem.model, problem.gamma).values
+    assert values[problem.states] == pytest.approx(problem.gamma ** np.arange(4, -1, -1))
+    best = problem.model.action_values(values, problem.gamma)[problem.states].argmax(axis=1)
+    assert best.tolist() == problem.best.tolist()
 
 
 @pytest.mark.parametrize(("rate", "failed"), [("0.2", []), ("self.n**-0.1", ["save-restore"])])
