@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize(
     "page",
     [
-        slow(p) if p.stem in ("your-simulator", "optima", "experiments") else p
+        slow(p) if p.stem in ("your-simulator", "first-lesson", "optima", "experiments") else p
         for p in PAGES
         if p.name != "tutorial.md" and re.search("```(sh|python)", p.read_text("utf-8"))
     ],

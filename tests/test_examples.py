@@ -100,7 +100,7 @@ def test_the_installed_example_is_listed_trained_and_made():
 
 
 @pytest.mark.parametrize("kind", ["agent", "env"])
-@pytest.mark.sampled
+@pytest.mark.slow
 def test_a_new_package_installs_and_passes_its_own_tests(kind):
     cli_json(f"new {kind} my-first")
     env = pip_install("my-first")

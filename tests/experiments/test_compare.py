@@ -105,7 +105,7 @@ def test_a_run_that_crashes_or_raises_fails_alone():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.sampled
+@pytest.mark.slow
 def test_a_signal_leaves_no_orphans_and_the_same_command_goes_on(number):
     line = "compare q-learning --env Taxi-v4 --seeds 2 --steps 50M --jobs 2 --out out"
     process = launch(line)

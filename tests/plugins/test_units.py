@@ -134,7 +134,7 @@ def test_without_a_model_the_first_values_follow_the_rewards_too():
         ("ppo", {"scaling": "sb3"}, "note"),
     ],
 )
-@pytest.mark.sampled
+@pytest.mark.slow
 def test_the_check_notes_a_dependence_and_fails_nobody_for_it(agent, settings, status):
     result = rlplug.check(agent, settings=settings)
     assert [row["status"] for row in result.checks if row["name"] == "units"] == [status]

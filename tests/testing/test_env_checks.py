@@ -127,6 +127,7 @@ def test_a_wrong_capability_is_caught(kind, make, fault, short_rollouts):
 
 
 @pytest.mark.parametrize("env", [env for env in ENVS if env != "turbulence-closure"])
+@pytest.mark.sampled
 def test_every_quick_environment_passes_a_short_check(env, short_rollouts):
     assert assert_conforms(env).ok
 

@@ -38,6 +38,7 @@ def covers(solved, low, high):
 
 
 @pytest.mark.parametrize("name", mostly_slow(PROBLEMS, QUICK))
+@pytest.mark.sampled
 def test_the_optimum_is_within_one_percent(name):
     solved = rlplug.solve(place(name))
     assert solved.optimum_kind in ("exact", "estimated")
