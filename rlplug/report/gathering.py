@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from rlplug.errors import InputError
+from rlplug.errors import InputError, log
 from rlplug.registry.sources import short_name
 from rlplug.report.curves import Series
 from rlplug.runs.folder import RunFolder
@@ -155,8 +155,11 @@ def _of_experiment(path: Path, results: Mapping[str, Any]) -> list[Pool]:
         folders = [
             RunFolder(path.joinpath(*PureWindowsPath(run["run"]).parts[-4:])) for run in row["runs"]
         ]
+        agent, env = _without_path(row, "agent"), _without_path(row, "env")
+        if failed := len(row["failed"]):
+            count = f"{failed} of {failed + len(folders)}"
+            log.warning(f"{count} runs of {agent} on {env} failed, and are not drawn.")
         if folders:
-            agent, env = _without_path(row, "agent"), _without_path(row, "env")
             pools.append(_read(Pool(folders, folders[0].read_spec(), agent, env)))
     if not pools:
         raise InputError(f"no run in {path} has finished, so there is nothing to draw.")

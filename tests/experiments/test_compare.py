@@ -95,8 +95,10 @@ def test_a_run_that_crashes_or_raises_fails_alone():
     """,
     )
     (row,) = cli_json(
-        "compare sarsa --env gridworld --seeds 4 --steps 1k --plugin fragile.py --jobs 1", status=1
+        "compare sarsa --env gridworld --seeds 4 --steps 1k --plugin fragile.py --jobs 1 --out out",
+        status=1,
     )["results"]
+    assert "2 of 4 runs of sarsa on gridworld failed" in cli("plot out -o out.png").stderr
     assert [run["seed"] for run in row["runs"]] == [0, 3]
     assert ["SIGSEGV" in row["failed"][0]["error"], "TypeError" in row["failed"][1]["error"]] == [
         True,
