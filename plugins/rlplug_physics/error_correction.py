@@ -161,7 +161,7 @@ class FieldPicture(rlplug.PolicyPicture):
         field, growth = figure.subplots(1, 2)
         field.plot(x, truth[-1, 0], color="#b4b9c2", lw=5, label="reference")
         schemes = {
-            "learned": steered_by(learned.act),
+            learned.label: steered_by(learned.act),
             "no correction": solver.first_order,
             "second order": solver.second_order,
         }

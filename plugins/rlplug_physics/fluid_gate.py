@@ -143,7 +143,7 @@ class ControlPicture(rlplug.PolicyPicture):
     def draw(self, figure: Any, learned: rlplug.Learned) -> None:
         line = np.linspace(0, 1, 100, dtype=np.float32)
         places = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)
-        policies = {"learned": learned.act, "dynamic programming": _planned}
+        policies = {learned.label: learned.act, "dynamic programming": _planned}
         for axes, (name, act) in zip(figure.subplots(1, 2), policies.items(), strict=True):
             image = axes.imshow(
                 np.reshape(act(places), (100, 100)),

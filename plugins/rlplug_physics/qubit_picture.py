@@ -44,7 +44,7 @@ class PulsePicture(rlplug.PolicyPicture):
         spin, best = self.spin, iter(best_pulse(self.spin).fields)
         policies: list[tuple[str, Any, dict[str, Any]]] = [
             ("no field", lambda _: 0.0, {"color": "0.5", "ls": ":"}),
-            ("learned", learned.act, {"color": "C0", "lw": 2}),
+            (learned.label, learned.act, {"color": "C0", "lw": 2}),
             ("gradient ascent", lambda _: next(best), {"color": "k", "ls": "--", "lw": 1.2}),
         ]
         pulse, progress = figure.subplots(1, 2)

@@ -134,7 +134,7 @@ class GainPicture(rlplug.PolicyPicture):
         low, median, high = np.quantile(gains, [0.1, 0.5, 0.9], axis=1)
         axes, steps = figure.subplots(), np.arange(self.physics.horizon)
         axes.fill_between(steps, low, high, alpha=0.2, lw=0, label="80% of episodes")
-        axes.plot(steps, median, lw=2, label="learned, median")
+        axes.plot(steps, median, lw=2, label=f"{learned.label}, median")
         if self.solvable:
             best = value_of_gains(self.physics, learned.gamma, None).gains
             axes.plot(steps, best, "k--", lw=1.3, label="optimal")

@@ -50,7 +50,7 @@ class ProtocolPicture(rlplug.PolicyPicture):
             axes[0].plot(np.repeat(edges, 2), held, *style, **options)
 
         axes[0].plot([0, bead.duration], [0, bead.distance], ":", color="0.5", label="steady ramp")
-        protocol(centres.mean(axis=1), lw=2, label="learned")
+        protocol(centres.mean(axis=1), lw=2, label=learned.label)
         # The best feedback is linear in x, so its mean is the best blind protocol.
         protocol(best_protocol(bead, learned.gamma), "k--", lw=1.2, label="optimal")
         axes[0].set(xlabel="time", ylabel="mean position of the trap, λ")

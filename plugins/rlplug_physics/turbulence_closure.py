@@ -131,7 +131,7 @@ class SpectrumPicture(rlplug.PolicyPicture):
         axes, k = figure.subplots(), np.arange(1, MODES + 1)
         axes.plot(k, REFERENCE, color="#b4b9c2", lw=6, label="reference, 170 modes")
         for name, spectrum in (
-            {"learned": mean_spectrum(learned.act, 0)} | classical_spectra(0)
+            {learned.label: mean_spectrum(learned.act, 0)} | classical_spectra(0)
         ).items():
             axes.plot(
                 k,

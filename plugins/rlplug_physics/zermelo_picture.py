@@ -62,7 +62,7 @@ class RoutePicture(rlplug.PolicyPicture):
         right.quiver(*coarse.T, np.cos(headings), np.sin(headings), color="0.35", pivot="mid")
         routes = [
             (straight_for_target, "0.25", 0.7, "straight for the target", [left]),
-            (learned.act, "#dd5143", 1.2, "learned", [left, right]),
+            (learned.act, "#dd5143", 1.2, learned.label, [left, right]),
         ]
         for act, colour, width, name, panels in routes:
             states = play(self.boat, act, self.ROUTES, MAX_STEPS).states

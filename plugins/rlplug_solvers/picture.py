@@ -60,7 +60,8 @@ class Beside(rlplug.PolicyPicture):
         else:
             shares["it loses nothing"] = 0 * chart.losses
         whole = bool(self._found.actions.count)
-        (_curves if len(chart.axes) == 1 else _maps)(figure, chart, pairs, shares, whole)
+        drawing = _curves if len(chart.axes) == 1 else _maps
+        drawing(figure, chart, pairs, shares, whole, learned.label)
         notes = [chart.note.strip()]
         if learned.remembers and not self._found.counts_steps:
             notes.append(
@@ -96,13 +97,14 @@ def _curves(
     pairs: dict[str, tuple[Floats, Floats]],
     shares: dict[str, Floats],
     whole: bool,
+    whose: str,
 ) -> None:
     ((label, nodes),) = chart.axes.items()
     panels = figure.subplots(len(pairs), 2, sharex=True)
     dots = {"marker": "o", "ms": 4} if len(nodes) <= 50 else {}
     for axes, (name, (learned, best)) in zip(panels[:, 0], pairs.items(), strict=True):
         style = {"drawstyle": "steps-mid"} if whole and name != "value" else {}
-        axes.plot(nodes, learned, color=LEARNED, lw=2.5, label="learned", **style, **dots)
+        axes.plot(nodes, learned, color=LEARNED, lw=2.5, label=whose, **style, **dots)
         axes.plot(nodes, best, "--", color=BEST, lw=1.2, label="best", **style)
         axes.set(ylabel=name)
         axes.yaxis.get_major_locator().set_params(integer=bool(style))
@@ -123,6 +125,7 @@ def _maps(
     pairs: dict[str, tuple[Floats, Floats]],
     shares: dict[str, Floats],
     whole: bool,
+    whose: str,
 ) -> None:
     from matplotlib import colormaps
     from matplotlib.colors import Normalize, PowerNorm
@@ -142,8 +145,8 @@ def _maps(
             colours, ticks = colours.resampled(int(high - low) + 1), MaxNLocator(integer=True)
             low, high = low - 0.5, high + 0.5
         norm: Any = Normalize(*_range_of_values(chart) if name == "value" else (low, high))
-        for axes, whose, field in zip(row, ["learned", "best"], both, strict=False):
-            image = paint(axes, f"{name}: {whose}", field, colours, norm)
+        for axes, policy, field in zip(row, [whose, "best"], both, strict=False):
+            image = paint(axes, f"{name}: {policy}", field, colours, norm)
         figure.colorbar(image, ax=row[1], ticks=ticks, extend="min" if low < norm.vmin else None)
     for axes, (name, share) in zip(panels[-2:, 2], shares.items(), strict=True):
         image = paint(axes, name, share, "magma_r", PowerNorm(0.4, 0, np.nanmax(share) or 1.0))

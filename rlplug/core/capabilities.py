@@ -127,6 +127,8 @@ class Learned:
     best_values: Floats | None = None
     average: bool = False
     """Whether the objective is the reward per step, so that all values are relative ones."""
+    label: str = "learned"
+    """What a legend should call the policy. A controller has learned nothing."""
 
     def anew(self) -> Callable[[Any, Any], Any]:
         """The policy with an empty memory. It takes observations, and their masks or None."""

@@ -99,6 +99,7 @@ def learned_by(run: Run, model: FiniteModel | None) -> Learned:
         remembers=run.agent.remembers or getattr(run.agent, "may_remember", False),
         maker=lambda: run.policy(rng),
         average=run.task.average,
+        label="learned" if run.agent.learns else "this policy",
     )
     if model is None:
         return learned

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from PIL import Image
 
 import rlplug
@@ -117,6 +118,13 @@ def test_it_is_compared_plotted_and_rendered():
     rlplug.plot(run, "p.png", policy=True)
     rlplug.render(run, "e.gif", steps=3)
     assert Image.open("p.png").width > 600 < 10 * Image.open("e.gif").width
+
+
+@pytest.mark.parametrize("env", ["trap", "qubit", "swimmer"])
+def test_no_picture_calls_it_learned(env):
+    run = rlplug.train(lambda seen: 0.5, env, episodes=2)
+    words = " ".join(text.get_text() for text in rlplug.plot(run, policy=True).findobj(Text))
+    assert ("this policy" in words, "learned" in words) == (True, False)
 
 
 @pytest.mark.parametrize(
