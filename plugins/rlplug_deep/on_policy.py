@@ -300,7 +300,7 @@ class ARS(SB3Agent):
     exported_as = sb3_contrib.ARS
     usual_steps = (200_000, 200_000)
     additions = ("Observations are standardised, and so are the returns of each update.",)
-    bootstraps = False
+    bootstraps = credits_steps = False
     takes_multi_discrete = False
 
     class Config(DeepOptions):

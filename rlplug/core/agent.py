@@ -65,6 +65,9 @@ class Agent:
     bootstraps: ClassVar[bool] = True
     """False if it only compares whole episodes, so that a time limit must be an end to it."""
 
+    credits_steps: ClassVar[bool] = True
+    """False for a search over weights, which sees each episode's total and none of its steps."""
+
     objective: ClassVar[Objective] = "discounted"
     """With "average", `rlplug check` expects it to maximise the reward per step."""
 

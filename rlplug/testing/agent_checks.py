@@ -111,7 +111,9 @@ def _control(exam: Exam, drawn: RandomChecks, kind: type[Agent], acts: str) -> d
         "noise": drawn.noise,
         "policy": drawn.policy,
         "values": drawn.values,
-        "far-reward": drawn.far_reward,
+        "far-reward": (
+            drawn.far_reward if kind.credits_steps else _skip("it sees only each episode's total")
+        ),
         "truncation": truncation,
         "action-scale": (
             partial(puzzle_checks.scales_its_actions, exam)

@@ -113,6 +113,7 @@ class RandomChecks:
                 "its target takes the next state's value from the wrong action",
                 "its baseline does not follow the returns, so that noise drowns small advantages",
                 "a bonus for entropy or for exploring outweighs a reward of 1",
+                "it is a search over weights, and does not declare `credits_steps = False`",
             )
 
     def values(self) -> None:

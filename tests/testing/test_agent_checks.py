@@ -119,6 +119,12 @@ def test_a_bug_of_another_algorithm_fails(parent, old, new, check, few_retries):
     assert [*details_of_mutant(parent, old, new)] == [check]
 
 
+@pytest.mark.slow
+def test_a_search_over_weights_is_spared_the_far_reward(few_retries):
+    old, new = "bonus = 200, 0.02", "bonus, credits_steps = 200, 1.0, False"
+    assert details_of_mutant("policy_gradient", old, new) == {}
+
+
 def details_of_mutant(parent, old, new):
     code = (STUDENTS / f"{parent}.py").read_text()
     assert old in code
