@@ -1,10 +1,12 @@
 """numba's disk cache, made so that no fault of it can stop a run."""
 
 import functools
+import hashlib
 import pickle
 import sys
 import zlib
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache
@@ -25,6 +27,13 @@ def keep_on_disk(kernel: Any, notice: str | None = None) -> None:
         cache._index_key = lambda signature, codegen: (signature, codegen.magic_tuple())
         cache.load_overload = functools.partial(_load_lightly, cache)
         kernel._cache = cache
+
+
+@functools.cache
+def sources_digest(folder: Path) -> str:
+    """For a kernel's name, since numba notices edits only to the kernel's own file."""
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:12]
 
 
 def _load_lightly(cache: Any, signature: Any, context: Any) -> Any:

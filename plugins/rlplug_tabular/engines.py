@@ -4,7 +4,6 @@ An algorithm is a function `learn(table, memory, s, a, r, s2, terminated, trunca
 the table, and gives the action to take at `s2`, which is not used if the episode is over.
 """
 
-import hashlib
 import math
 import sys
 from collections.abc import Callable
@@ -17,7 +16,7 @@ import numba
 import numpy as np
 
 import rlplug
-from rlplug_kernels.cache import keep_on_disk
+from rlplug_kernels.cache import keep_on_disk, sources_digest
 from rlplug_tabular.table import KERNEL_OPTIONS, Table, choose, inlined, uniform, unsigned
 
 Learn = Callable[..., int]
@@ -203,15 +202,9 @@ def compiled(driver: Callable[[Learn], Any], learn: Learn, *arguments: Any) -> A
 @cache
 def _compile(driver: Callable[[Learn], Any], learn: Learn, types: tuple[Any, ...]) -> Any:
     function = driver(learn)
-    # numba notices edits only to a kernel's own file, so the name holds a hash of all sources.
-    function.__qualname__ = f"{learn.__name__}{driver.__name__}_{_sources_digest()}"
+    digest = sources_digest(Path(__file__).parent)
+    function.__qualname__ = f"{learn.__name__}{driver.__name__}_{digest}"
     kernel = numba.njit(**KERNEL_OPTIONS)(function)
     if learn.__module__.startswith("rlplug_tabular."):
         keep_on_disk(kernel)
     return kernel.compile(types)
-
-
-@cache
-def _sources_digest() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()[:12]

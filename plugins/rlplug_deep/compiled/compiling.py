@@ -1,7 +1,6 @@
 """How kernels are compiled: as their module is imported, or else read from the cache."""
 
 import functools
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,22 +9,19 @@ import numba
 import numba.core.typing.collections  # First, so that others' fields keep our methods' names.
 from numba.extending import overload_method
 
-from rlplug_kernels.cache import keep_on_disk
+from rlplug_kernels.cache import keep_on_disk, sources_digest
 
 T = TypeVar("T", bound=Callable[..., Any])
 _jit: Any = numba.njit
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _NOTICE = "compiling the engine for small networks. This takes some seconds, and happens only once."
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 
 def kernel(signature: Any, allocates: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Unless it `allocates` arrays, it need not count references to any."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        # numba notices edits only to a kernel's own file.
-        function.__qualname__ += f"_{_DIGEST}"
+        function.__qualname__ += f"_{sources_digest(Path(__file__).parent)}"
         dispatcher = _jit(**_OPTIONS, _nrt=allocates)(function)
         keep_on_disk(dispatcher, _NOTICE)
         dispatcher.compile(signature)
