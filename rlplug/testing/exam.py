@@ -23,6 +23,8 @@ BUDGETS = (4_000, 16_000, 64_000, 256_000)
 """An agent that fails a problem tries again with the next budget, while that takes under…"""
 RETRY_SECONDS = 120.0
 DRAWS, LOOKS = 100, 64
+LOOK_EVERY = 250
+"""A long run gets more looks, so that their own noise does not fail an agent that wavers."""
 
 
 class Exam:
@@ -47,7 +49,7 @@ class Exam:
         with _as_failure():
             run = plan(replace(self.request, env=env, steps=steps), RunFolder(self._folder))
             with closing(run.task):
-                learn_in_memory(run, watch, steps // LOOKS)
+                learn_in_memory(run, watch, min(steps // LOOKS, LOOK_EVERY))
         return run
 
     def masters(

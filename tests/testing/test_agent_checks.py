@@ -138,6 +138,11 @@ def test_a_correct_agent_of_another_style_passes(style):
 
 
 @pytest.mark.slow
+def test_an_agent_that_wavers_is_not_failed_by_the_luck_of_a_few_looks():
+    assert rlplug.check(f"{STUDENTS}/styles.py:HastySarsa", seed=17).ok
+
+
+@pytest.mark.slow
 def test_an_average_reward_learner_passes_once_it_says_what_it_is(few_retries):
     code = (STUDENTS / "styles.py").read_text()
     assert failures(f"{STUDENTS}/styles.py:Differential") == []
