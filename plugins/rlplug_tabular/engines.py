@@ -164,13 +164,19 @@ def run_on_env(agent: Any, position: rlplug.Ints, table: Table, budget: rlplug.B
         )
     env, masked = agent.make_env(), agent.obeys_masks
     known: dict[bytes, rlplug.Ints] = {}
+    noted: list[rlplug.Ints | None] = [None] * (len(table.n_legal) if masked else 0)
 
     def note_mask(s: int) -> None:
         mask = env.action_masks()
         if (legal := known.get(key := mask.tobytes())) is None:
             legal = np.flatnonzero(mask)
+            noted[s] = None
             if len(known) < 4096:
                 known[key] = legal
+        elif noted[s] is legal:
+            return
+        else:
+            noted[s] = legal
         table.n_legal[s], table.legal[s, : len(legal)] = len(legal), legal
 
     if not env.running:

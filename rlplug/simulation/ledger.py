@@ -13,7 +13,8 @@ from rlplug.mdp.arrays import Bools, Floats, Ints
 from rlplug.simulation.batch import Batch
 from rlplug.simulation.tally import Totals
 
-MOST_ENTRIES = 128
+MOST_ENTRIES, MOST_WHOLE_NUMBERS = 128, 512
+"""How many entries may wait. A step between numbered states takes less memory than arrays do."""
 
 
 class Steps(NamedTuple):
@@ -56,10 +57,12 @@ class Ledger(Fixture):
         self.steps += 1
         self.reward += reward
         if self.judge:
+            most = MOST_WHOLE_NUMBERS
             if type(seen) is not int or type(action) is not int:  # The agent may reuse its arrays.
                 seen, action, reached = each(np.array, (seen, action, reached))
+                most = min(self.judge.at_once, MOST_ENTRIES)
             self._singles.append((seen, action, reward, ended, reached))
-            if len(self._singles) >= min(self.judge.at_once, MOST_ENTRIES):
+            if len(self._singles) >= most:
                 self._settle()
 
     def add(self, steps: Steps) -> None:

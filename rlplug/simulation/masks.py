@@ -35,9 +35,9 @@ class ModelMasks:
         return cls(model, state_of)
 
     def __getitem__(self, codes: Any) -> Bools:
-        states = self.state_of[codes]
-        if states.ndim == 0:
-            return self.model.masks(states) if states >= 0 else np.ones(self.model.n_actions, bool)
+        if (states := self.state_of[codes]).ndim == 0:
+            state = int(states)
+            return self.model.masks(state) if state >= 0 else np.ones(self.model.n_actions, bool)
         return np.asarray(self.model.masks(states.clip(0)) | (states < 0)[..., None])
 
 
@@ -65,7 +65,7 @@ class MaskReader:
 def flat_mask(stated: Any, space: spaces.Space[Any], count: int) -> Bools:
     mask = np.ones(count, bool) if stated is None else legal_actions(stated, space, count)
     # Environments often leave a last state with no legal action.
-    return mask if mask.any() else np.ones(count, bool)
+    return mask if np.count_nonzero(mask) else np.ones(count, bool)
 
 
 def legal_actions(stated: Any, space: spaces.Space[Any], count: int) -> Bools:

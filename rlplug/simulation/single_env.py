@@ -202,10 +202,10 @@ class SingleEnv(gymnasium.Env[Any, Any]):
 
 def reward_of(given: Any) -> float:
     """The number that `given` is or holds. Raises ValueError with the rest of a sentence."""
-    if not isinstance(given, NUMBERS) and (size := np.size(given)) != 1:
+    if not (plain := isinstance(given, NUMBERS)) and (size := np.size(given)) != 1:
         raise ValueError(f"which is {size} numbers. A reward is one, such as their weighted sum")
     try:
-        number = float(given if isinstance(given, NUMBERS) else np.ravel(given)[0])
+        number = float(given if plain else np.ravel(given)[0])
     except (TypeError, ValueError):
         number = float("nan")
     if not isfinite(number):

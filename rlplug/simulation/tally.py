@@ -24,7 +24,9 @@ class Tally:
     def add(self, info: Mapping[str, Any], prefix: str = "") -> None:
         steps = self.steps
         for name, value in info.items():
-            if isinstance(value, np.ndarray) and value.size == 1:
+            if isinstance(value, np.ndarray):
+                if value.size != 1:
+                    continue
                 value = value.item()
             if isinstance(value, NUMBERS) and math.isfinite(value):
                 if total := steps.get(name := f"{prefix}{name}"):

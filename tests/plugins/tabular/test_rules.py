@@ -139,6 +139,27 @@ def test_a_masked_action_is_neither_taken_nor_counted_on(agent, engine):
     assert value == pytest.approx(-2, abs=0.01)
 
 
+class ShiftingMask(gymnasium.Env):
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, self.drawn_mask()
+
+    def step(self, action):
+        assert self.mask[action]
+        return 0, float(action), False, False, self.drawn_mask()
+
+    def drawn_mask(self):
+        self.mask = np.arange(3) != self.np_random.integers(3)
+        return {"action_mask": self.mask}
+
+
+def test_a_mask_that_changes_under_one_observation_is_obeyed_at_each_step():
+    result = rlplug.train("q-learning", ShiftingMask, steps=3000, episodes=10, no_optimum=True)
+    assert result["return"] / result.length == pytest.approx(5 / 3, abs=0.03)
+
+
 @pytest.mark.parametrize("agent", LEARNERS)
 def test_evaluating_changes_nothing_and_the_seed_changes_everything(agent):
     def fingerprint(**options):
