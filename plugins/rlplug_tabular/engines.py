@@ -72,7 +72,7 @@ def draw_row(cumulative: rlplug.Floats, first: int, end: int, bits: rlplug.Array
         draw = uniform(bits)
         while count > 1:
             half = count >> 1
-            first += half * (cumulative[first + half - 1] <= draw)
+            first += half * (cumulative[unsigned(first + half - 1)] <= draw)
             count -= half
     return first
 

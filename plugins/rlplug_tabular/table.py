@@ -87,6 +87,8 @@ def uniform(bits: rlplug.Array) -> float:
 
 @inlined
 def rate_now(rate: Rate, step: int, visits: int) -> float:
+    if not (rate.slope or rate.growth or rate.power):
+        return rate.start
     time = min(float(step), rate.until)
     value = rate.start + rate.slope * time
     if rate.growth:
@@ -130,6 +132,10 @@ def exploration(t: Table, s: int) -> float:
 def gather(t: Table, q: rlplug.Floats, s: int) -> int:
     """Put the entries of `q` for the legal actions at `s` into `t.row`, and give their number."""
     count = t.n_legal[unsigned(s)]
+    if count == t.width:
+        for i in range(t.width):
+            t.row[i] = q[unsigned(s * t.width + i)]
+        return t.width
     for i in range(count):
         t.row[i] = q[unsigned(s * t.width + t.legal[unsigned(s), i])]
     return int(count)
@@ -146,12 +152,12 @@ def largest(values: rlplug.Floats, count: int) -> float:
 @inlined
 def best_index(t: Table, count: int) -> int:
     """The place of the largest value in `t.row`; ties are broken at random."""
-    best, index, ties = t.row[0], 0, 1
-    for i in range(1, count):
-        value = t.row[i]
-        ties = 1 if value > best else ties + (value == best)
-        index = i if value > best else index
-        best = value if value > best else best
+    best, index, ties = largest(t.row, count), 0, 0
+    for i in range(count):
+        ties += t.row[i] == best
+    # The processor can guess this branch, and go on to the next step before it knows.
+    while t.row[unsigned(index)] < best:
+        index += 1
     if ties > 1:
         skipped = int(uniform(t.bits) * ties)
         while skipped:
