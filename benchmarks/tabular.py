@@ -53,5 +53,7 @@ def measure():
     traces = (
         "sarsa-lambda {} --gamma 0.9 --steps 5M --set epsilon=1 --env-set max_episode_steps=2000"
     )
-    small, large = (1e9 / rate(traces.format(open_grid(side))) for side in (100, 500))
+    grids = [traces.format(open_grid(side)) for side in (100, 500)]
+    turns = [[1e9 / rate(line) for line in grids] for _ in range(3)]
+    small, large = map(statistics.median, zip(*turns, strict=True))
     report("a step with traces, 500×500 / 100×100", large, small, "ns", at_most=1.5)
