@@ -153,9 +153,7 @@ def _plan(
     steps = steps or agent.default_steps()
     eval_every, eval_first = counts["eval_every"], 0
     if eval_every is None:
-        # Exact points cost little, and a table learns most in its first few steps.
-        cheap = (model := task.get(FiniteModel)) is not None and model.n_states <= 5000
-        eval_every, eval_first = -(-steps // (20 if cheap else 10)), 1000 * cheap
+        eval_every, eval_first = _spacing_of_the_curve(task, steps)
     targets = refer_to(request.agent, registry), _refer_to_env(request.env, registry)
     train_wrappers = [refer_to(one, registry) for one in wrappers]
     episodes = counts["episodes"] or problem.source.entry.episodes
@@ -265,6 +263,13 @@ def resolve_settings(
     config = kind.Config.checked({k: v for k, v in (usual | kept).items() if k != "steps"}, name)
     gentler = kind.warm_defaults(task, settings.get("steps"), config)
     return usual | kept | gentler | {key: settings[key] for key in typed if key != "steps"}
+
+
+def _spacing_of_the_curve(task: Task, steps: int) -> tuple[int, int]:
+    """`eval_every` and `eval_first`. Most is learned early on, so the first points lie closer."""
+    if (model := task.get(FiniteModel)) is not None and model.n_states <= 5000:
+        return -(-steps // 20), 1000  # Exact points cost little.
+    return -(-steps // 10), max(1000, steps // 80)
 
 
 def _refuse_idle_settings(agent: Agent, request: Request) -> None:

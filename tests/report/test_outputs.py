@@ -21,6 +21,12 @@ def test_curves_show_the_optimum_and_the_gap_on_a_log_scale():
     assert gaps.get_yscale() == "log"
 
 
+def test_a_sampled_curve_has_points_in_the_first_tenth_of_training():
+    result = rlplug.train("sarsa", f"{EXAMPLES}/my_env.py", steps="40k", no_optimum=True)
+    steps = [row["steps"] for row in rlplug.load(result.run).curve]
+    assert steps == [1000, 2000, *range(4000, 40_001, 4000)]
+
+
 def test_a_final_score_from_other_episodes_is_not_joined_to_the_curve():
     result = rlplug.train("sarsa", f"{EXAMPLES}/my_env.py", steps=3000, eval_every=500)
     series = Series("it", [rlplug.load(result.run).curve])
