@@ -7,7 +7,7 @@ from unittest import mock
 
 import rlplug
 from benchmarks.measuring import RLPLUG, report, scratch, start
-from rlplug.runs.supervisor import Supervisor
+from rlplug.runs.training.supervisor import Supervisor
 
 
 def measure():

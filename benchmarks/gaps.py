@@ -75,8 +75,8 @@ def run(agent, name, seed, out):
 
 
 def picks_ppo(options):
-    from rlplug.runs.folder import RunFolder
-    from rlplug.runs.request import Request, plan
+    from rlplug.runs.setup.request import Request, plan
+    from rlplug.runs.storage.folder import RunFolder
 
     planned = plan(Request("auto", **options), RunFolder("."))
     planned.task.close()

@@ -66,7 +66,7 @@ def render(**arguments: Any) -> Any:
 @reported(wording.written)
 def record(**arguments: Any) -> Any:
     """Write trajectories: a row for each step, with the numbers in info."""
-    from rlplug.runs.recording import record
+    from rlplug.runs.export.recording import record
 
     return record(**arguments)
 
@@ -78,6 +78,6 @@ def record(**arguments: Any) -> Any:
 @reported(wording.written)
 def export(**arguments: Any) -> Any:
     """Write the policy as ONNX, a deep agent as a zip for plain SB3, or a table as CSV."""
-    from rlplug.runs.exporting import export
+    from rlplug.runs.export.exporting import export
 
     return export(**arguments)

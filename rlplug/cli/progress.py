@@ -10,7 +10,7 @@ from rlplug.cli.stuck import exit_when_stuck
 from rlplug.cli.wording import number, percent, printable
 from rlplug.hookspecs import hookimpl
 from rlplug.registry.discovery import ambient_plugins
-from rlplug.scoring.keys import is_scored
+from rlplug.scoring.score import is_scored
 
 LOG_SECONDS = 10.0
 
@@ -108,7 +108,7 @@ def shared_progress(title: str) -> Iterator[Callable[[float, str], None]]:
 
 
 def _headline(scores: Mapping[str, Any]) -> str:
-    from rlplug.scoring.keys import PREDICTION_ERRORS
+    from rlplug.scoring.score import PREDICTION_ERRORS
 
     for key in PREDICTION_ERRORS:
         if scores[key] is not None:

@@ -17,7 +17,7 @@ import click
 from rlplug.cli.options import Command
 from rlplug.cli.progress import search_progress
 from rlplug.errors import InputError, Interrupted, RunError, describe, log
-from rlplug.scoring.displays import displays
+from rlplug.scoring.optimum.displays import displays
 from rlplug.secrecy import scrubbed
 
 

@@ -68,7 +68,7 @@ def train(**arguments: Any) -> Any:
 @reported(wording.run_summary)
 def resume(**arguments: Any) -> Any:
     """Go on with an interrupted run, exactly as if it had not stopped."""
-    from rlplug.runs.training import resume
+    from rlplug.runs.training.starting import resume
 
     with run_progress():
         return resume(**arguments)

@@ -50,7 +50,7 @@ def percent(value: float | None, error: float | None = None) -> str:
 
 
 def run_summary(result: Mapping[str, Any]) -> str:
-    from rlplug.scoring.keys import KEYS
+    from rlplug.scoring.score import KEYS
 
     episodes = f"{result['episodes']:,} episode{'s' * (result['episodes'] != 1)}"
     played = f"{episodes} of {result['length']:,.0f} step{'s' * (round(result['length']) != 1)}"

@@ -16,6 +16,8 @@ import numpy as np
 from rlplug.mdp.model import FiniteModel
 from rlplug.secrecy import is_secret, scrubbed
 
+FILE_MODULE_PREFIX = "rlplug_file_"
+"""How the module of a file that the user names is called."""
 MAX_PARTS, MAX_DEPTH, CHUNK = 100_000, 6, 65_536
 MAX_NESTING, MAX_ENTRIES = 2, 24
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -58,7 +60,7 @@ def _is_plain(value: Any) -> bool:
         return False
     module = type(value).__module__
     return dataclasses.is_dataclass(value) or module.startswith(
-        ("types", "argparse", "__main__", "rlplug_file_")
+        ("types", "argparse", "__main__", FILE_MODULE_PREFIX)
     )
 
 

@@ -4,14 +4,54 @@ A batch is an array whose first axis counts the elements, or a tuple or dict of 
 """
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from rlplug.mdp.arrays import Array, Ints
+
 AS_GOOD_AS_INFINITE = 1e15
 """Environments write the largest float or integer where they mean no bound."""
+
+
+Place = tuple[Any, ...]
+Space = spaces.Space[Any]
+
+
+def parts_of(space: Space, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """The innermost spaces, with the keys that lead to each."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys: Any = sorted(space.spaces) if isinstance(space, spaces.Dict) else range(len(space))
+        for key in keys:
+            yield from parts_of(space[key], (*place, key))
+    else:
+        yield place, space
+
+
+def part_of(batch: Any, place: Place) -> Array:
+    """The array at a place that `parts_of` gave."""
+    return np.asarray(reduce(getitem, place, batch))
+
+
+def name_of_part(whole: str, place: Place) -> str:
+    """Such as `observation_position`, for a place that `parts_of` gave."""
+    return "_".join(map(str, (whole, *place)))
+
+
+def categories(space: Any) -> tuple[Ints, Ints]:
+    """The first value, and the number of values, of each component of a finite space."""
+    if isinstance(space, spaces.Box):
+        low = space.low.astype(np.int64).ravel()
+        return low, space.high.astype(np.int64).ravel() - low + 1
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(size := math.prod(space.shape), np.int64), np.full(size, 2)
+    counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return np.ravel(space.start).astype(np.int64), np.ravel(counts).astype(np.int64)
 
 
 def is_bounded(space: spaces.Box) -> bool:

@@ -18,8 +18,8 @@ from rlplug.experiments.sweeps import as_typed, checked_sweep, column_names, poi
 from rlplug.experiments.variants import with_variants
 from rlplug.registry.sources import anchored
 from rlplug.report.page import write_page
-from rlplug.runs.folder import slug
-from rlplug.scoring.keys import PREDICTION_ERRORS
+from rlplug.runs.storage.folder import slug
+from rlplug.scoring.score import PREDICTION_ERRORS
 from rlplug.secrecy import scrubbed
 from rlplug.text import read_text, write_csv
 

@@ -22,8 +22,8 @@ from rlplug.experiments.statistics import (
     interval,
 )
 from rlplug.experiments.sweeps import as_received
-from rlplug.runs.folder import slug
-from rlplug.runs.request import Request
+from rlplug.runs.setup.request import Request
+from rlplug.runs.storage.folder import slug
 from rlplug.scoring.standing import UNRANKABLE, comparable, direction, metric_of, unrankable
 
 Row = dict[str, Any]

@@ -14,8 +14,8 @@ from rlplug.core.values import parse_count
 from rlplug.errors import InputError, Interrupted, RunError, describe, log
 from rlplug.experiments.jobs import Job, Series
 from rlplug.experiments.local import Launcher, LocalLauncher
-from rlplug.runs.folder import RunFolder, new_folder
-from rlplug.runs.signals import stop_requests
+from rlplug.runs.storage.folder import RunFolder, new_folder
+from rlplug.runs.training.signals import stop_requests
 
 MARK = ".rlplug-experiment"
 """Tells a folder of ours from one with the user's own files, and which runs its results sum up."""

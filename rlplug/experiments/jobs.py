@@ -18,17 +18,17 @@ from rlplug.errors import InputError, RunError, log
 from rlplug.registry.environments import registered_spec
 from rlplug.registry.registry import Registry
 from rlplug.registry.user_files import pack
-from rlplug.runs.folder import RunFolder, slug
-from rlplug.runs.references import OBJECT
-from rlplug.runs.reopening import rebuild
-from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.secret_options import given_secrets, secrets_of
-from rlplug.runs.spec import Spec
-from rlplug.runs.training import go_on
-from rlplug.runs.trust import remember
-from rlplug.scoring.probe import Probe, agree
+from rlplug.runs.setup.references import OBJECT
+from rlplug.runs.setup.reopening import rebuild
+from rlplug.runs.setup.request import Request, plan
+from rlplug.runs.setup.secret_options import given_secrets, secrets_of
+from rlplug.runs.setup.trust import remember
+from rlplug.runs.storage.folder import RunFolder, slug
+from rlplug.runs.storage.spec import Spec
+from rlplug.runs.training.starting import go_on
 from rlplug.secrecy import PLACEHOLDER
+from rlplug.simulation.probes.changes import Probe, agree
 
 MAX_RUNS = 100_000
 

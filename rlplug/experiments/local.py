@@ -11,7 +11,7 @@ from rlplug.experiments.jobs import Job
 from rlplug.experiments.worker import serve, shareable_modules
 from rlplug.registry.neighbours import own_path
 from rlplug.registry.user_files import pack
-from rlplug.simulation.processes import Child, death
+from rlplug.simulation.processes.child import Child, death
 
 SAVING_SECONDS = 10.0
 """How long a run that is told to stop may take to save."""

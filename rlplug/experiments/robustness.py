@@ -20,10 +20,10 @@ from rlplug.experiments.sweeps import (
 )
 from rlplug.registry.sources import short_name
 from rlplug.report.plotting import plot
-from rlplug.runs.folder import RunFolder, new_folder
-from rlplug.runs.reopening import load, scored_again, under_other_physics
-from rlplug.runs.request import check_episodes
 from rlplug.runs.run import Run
+from rlplug.runs.setup.reopening import load, scored_again, under_other_physics
+from rlplug.runs.setup.request import check_episodes
+from rlplug.runs.storage.folder import RunFolder, new_folder
 from rlplug.scoring.standing import metric_of
 from rlplug.text import write_csv
 

@@ -11,14 +11,14 @@ from rlplug.core.values import as_list, one_or_more
 from rlplug.errors import InputError, Interrupted
 from rlplug.registry.sources import split_target
 from rlplug.report.film import Film
-from rlplug.runs.exporting import output_file
-from rlplug.runs.folder import RunFolder
-from rlplug.runs.reopening import load
-from rlplug.runs.request import DEFAULT_SAVE_SECONDS, Request, plan
+from rlplug.runs.export.exporting import output_file
 from rlplug.runs.run import Run
-from rlplug.runs.signals import stop_requests
-from rlplug.runs.training import start
-from rlplug.runs.watching import Watcher
+from rlplug.runs.setup.reopening import load
+from rlplug.runs.setup.request import DEFAULT_SAVE_SECONDS, Request, plan
+from rlplug.runs.storage.folder import RunFolder
+from rlplug.runs.training.signals import stop_requests
+from rlplug.runs.training.starting import start
+from rlplug.runs.training.watching import Watcher
 
 _NOT_OF_THE_REQUEST = ("out", "watch", "every")
 

@@ -15,10 +15,10 @@ from rlplug.errors import InputError, RunError, describe, near_miss
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import open_problem
 from rlplug.report.figures import new_figure
-from rlplug.runs.folder import RunFolder, new_folder
-from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.watching import learn_in_memory
+from rlplug.runs.setup.request import Request, plan
+from rlplug.runs.storage.folder import RunFolder, new_folder
+from rlplug.runs.training.watching import learn_in_memory
 from rlplug.simulation.task import Task
 
 

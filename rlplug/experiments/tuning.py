@@ -22,8 +22,8 @@ from rlplug.experiments.ranges import search_ranges, suggest
 from rlplug.experiments.statistics import ENOUGH_SEEDS
 from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
-from rlplug.runs.folder import slug
-from rlplug.runs.request import Request
+from rlplug.runs.setup.request import Request
+from rlplug.runs.storage.folder import slug
 from rlplug.scoring.standing import UNRANKABLE, comparable, direction, metric_of, unrankable
 from rlplug.secrecy import PLACEHOLDER
 from rlplug.text import write_csv

@@ -23,7 +23,7 @@ from rlplug.errors import describe, log
 from rlplug.hookspecs import hookimpl
 from rlplug.registry.discovery import ambient_plugins, built_in_packages
 from rlplug.registry.user_files import unpack
-from rlplug.runs.signals import signal_main_thread
+from rlplug.runs.training.signals import signal_main_thread
 from rlplug.secrecy import scrubbed
 
 FORKS = sys.platform == "linux"

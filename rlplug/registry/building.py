@@ -11,8 +11,8 @@ from rlplug.core.state import child_seed
 from rlplug.errors import InputError, describe
 from rlplug.registry.environments import EnvSource
 from rlplug.registry.user_files import pack, unpack
-from rlplug.simulation.generators import seeded_entropy
-from rlplug.simulation.lanes import Vector
+from rlplug.simulation.envs.lanes import Vector
+from rlplug.simulation.randomness.generators import seeded_entropy
 from rlplug.simulation.wrappers import without_time_limit
 
 

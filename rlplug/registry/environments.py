@@ -25,8 +25,8 @@ from rlplug.registry.manifest import EnvEntry
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import as_file_target, is_file_target, refuse_old_gym, split_target
 from rlplug.secrecy import notice
-from rlplug.simulation.envs import ModelEnv
-from rlplug.simulation.lanes import FirstLane
+from rlplug.simulation.envs.dynamics_env import ModelEnv
+from rlplug.simulation.envs.lanes import FirstLane
 
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 

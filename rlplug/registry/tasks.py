@@ -17,11 +17,12 @@ from rlplug.mdp.model import MAX_HORIZON, FiniteModel
 from rlplug.registry.building import Builder
 from rlplug.registry.environments import EnvSource, bound_options, find_env
 from rlplug.registry.registry import Registry
-from rlplug.simulation.envs import DynamicsEnv
-from rlplug.simulation.habits import natural_length
-from rlplug.simulation.lanes import FirstLane, Vector
-from rlplug.simulation.task import DEFAULT_GAMMA, Task
-from rlplug.simulation.workers import WorkerLost
+from rlplug.simulation.envs.dynamics_env import DynamicsEnv
+from rlplug.simulation.envs.lanes import FirstLane, Vector
+from rlplug.simulation.objective import DEFAULT_GAMMA
+from rlplug.simulation.probes.habits import natural_length
+from rlplug.simulation.processes.workers import WorkerLost
+from rlplug.simulation.task import Task
 from rlplug.simulation.wrappers import time_limit_of, without_time_limit
 
 _OUTPUT = re.compile(r"(^|_)(out|output|log|save|result|cache|tmp|temp|work)s?(_|$|dir|file|path)")

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from rlplug.core.attributes import FILE_MODULE_PREFIX
 from rlplug.errors import InputError, describe
 from rlplug.registry.neighbours import make_importable
 
-FILE_MODULE_PREFIX = "rlplug_file_"
 _loaded: dict[str, "UserFile"] = {}
 
 

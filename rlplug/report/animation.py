@@ -13,12 +13,12 @@ from rlplug.core.values import parse_count
 from rlplug.errors import InputError, RunError, describe
 from rlplug.report.film import save_gif
 from rlplug.runs.episodes import steps_of
-from rlplug.runs.exporting import output_file
-from rlplug.runs.reopening import load
+from rlplug.runs.export.exporting import output_file
 from rlplug.runs.run import Run
-from rlplug.simulation.display import draw_offscreen
+from rlplug.runs.setup.reopening import load
+from rlplug.simulation.envs.display import draw_offscreen
+from rlplug.simulation.envs.single_env import SingleEnv
 from rlplug.simulation.form import Clock
-from rlplug.simulation.single_env import SingleEnv
 
 DEFAULT_STEPS, MAX_STEPS, MAX_SIDE = 500, 5000, 900
 

@@ -10,7 +10,7 @@ import numpy as np
 from rlplug.mdp.arrays import Floats
 from rlplug.report.figures import log_scale
 from rlplug.report.scores import name_of_score
-from rlplug.scoring.keys import PREDICTION_ERRORS, SCORES, is_scored
+from rlplug.scoring.score import PREDICTION_ERRORS, SCORES, is_scored
 from rlplug.scoring.standing import comparable, metric_of
 
 Curve = Sequence[Mapping[str, Any]]

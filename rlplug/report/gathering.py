@@ -10,9 +10,9 @@ from typing import Any
 from rlplug.errors import InputError, log
 from rlplug.registry.sources import short_name
 from rlplug.report.curves import Series
-from rlplug.runs.folder import RunFolder
-from rlplug.runs.spec import Spec
-from rlplug.scoring.probe import Probe, agree
+from rlplug.runs.storage.folder import RunFolder
+from rlplug.runs.storage.spec import Spec
+from rlplug.simulation.probes.changes import Probe, agree
 from rlplug.text import read_text
 
 MOST_NAMED, LONGEST_VALUE = 3, 24

@@ -17,9 +17,9 @@ from rlplug.report.policies import draw_policy, picture_of
 from rlplug.report.scores import interval_text, iqm_text, name_of_score, score_text
 from rlplug.report.sweep_figure import draw_sweep, height_of
 from rlplug.runs.checkpoint import restore_agent
-from rlplug.runs.folder import RunFolder
-from rlplug.runs.request import own_version
 from rlplug.runs.run import Run
+from rlplug.runs.setup.request import own_version
+from rlplug.runs.storage.folder import RunFolder
 from rlplug.scoring.standing import comparable
 
 MAX_CURVES, MAX_POLICIES, SWEPT_POLICIES = 100, 12, 24

@@ -15,9 +15,9 @@ from rlplug.report.figures import new_figure
 from rlplug.report.gathering import panels_of, pools_in, results_of
 from rlplug.report.policies import draw_policy, required_picture
 from rlplug.report.sweep_figure import draw_sweep, height_of
-from rlplug.runs.exporting import output_file
-from rlplug.runs.reopening import folder_of, load
+from rlplug.runs.export.exporting import output_file
 from rlplug.runs.run import Run
+from rlplug.runs.setup.reopening import folder_of, load
 from rlplug.scoring.standing import comparable, metric_of
 
 FORMATS = (".png", ".svg", ".pdf")

@@ -15,8 +15,8 @@ from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.report.table_picture import MOST_PAIRS, TablePicture, believed_values
 from rlplug.runs.run import Run
-from rlplug.scoring.inquiry import Question, inquiry_for
-from rlplug.scoring.policy_table import ask_by_state, policy_table
+from rlplug.scoring.estimators.policy_table import ask_by_state, policy_table
+from rlplug.scoring.optimum.inquiry import Question, inquiry_for
 
 PICTURE_SECONDS = 120.0
 DRAWS = 50

@@ -8,7 +8,7 @@ import numpy as np
 from rlplug.report.curves import GAP_FLOOR, gap_scale
 from rlplug.report.figures import log_scale
 from rlplug.report.scores import name_of_score, score_text
-from rlplug.scoring.keys import PREDICTION_ERRORS
+from rlplug.scoring.score import PREDICTION_ERRORS
 from rlplug.scoring.standing import direction
 
 Point = Mapping[str, Any]

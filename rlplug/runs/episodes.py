@@ -8,7 +8,7 @@ import numpy as np
 from rlplug.core.spaces import each, stack, take
 from rlplug.mdp.arrays import Bools
 from rlplug.runs.run import Run
-from rlplug.simulation.single_env import SingleEnv
+from rlplug.simulation.envs.single_env import SingleEnv
 
 
 class Step(NamedTuple):

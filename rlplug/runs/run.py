@@ -17,12 +17,12 @@ from rlplug.mdp.model import FiniteModel
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import short_name
 from rlplug.registry.tasks import Problem
-from rlplug.runs.folder import RunFolder
-from rlplug.runs.spec import Spec
+from rlplug.runs.storage.folder import RunFolder
+from rlplug.runs.storage.spec import Spec
 from rlplug.scoring.player import Act, Player
-from rlplug.scoring.probe import Probe, agree, probe_of
 from rlplug.scoring.regret import judge_of
 from rlplug.scoring.scorer import Scorer
+from rlplug.simulation.probes.changes import Probe, agree, probe_of
 from rlplug.simulation.task import Task
 
 

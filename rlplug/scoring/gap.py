@@ -2,8 +2,8 @@
 
 import math
 
-from rlplug.scoring.keys import Scores
-from rlplug.scoring.optimum import Answer
+from rlplug.scoring.optimum.sources import Answer
+from rlplug.scoring.score import Scores
 
 
 def gap_of(scores: Scores, answer: Answer) -> Scores:

@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from rlplug.scoring.sampling import steps_that_matter
+from rlplug.scoring.rollouts import steps_that_matter
 from rlplug.simulation.task import Task
 
 MIN_SECONDS, SHARE = 10.0, 0.25

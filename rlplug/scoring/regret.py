@@ -13,7 +13,7 @@ from rlplug.core.spaces import as_bytes, batch_size, each, take
 from rlplug.core.state import seeded_globals
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.model import FiniteModel
-from rlplug.scoring.optimum import Answer
+from rlplug.scoring.optimum.sources import Answer
 from rlplug.simulation.ledger import Judge, Steps
 from rlplug.simulation.task import MAX_TABLE, Task
 

@@ -13,20 +13,20 @@ from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.hooks import Hooks
-from rlplug.scoring.average import played_average, solved_average
-from rlplug.scoring.contradiction import Contradicted, hold_against
-from rlplug.scoring.exact import ExactScores
+from rlplug.scoring.estimators.average import played_average, solved_average
+from rlplug.scoring.estimators.contradiction import Contradicted, hold_against
+from rlplug.scoring.estimators.exact import ExactScores
+from rlplug.scoring.estimators.paired import Rival
+from rlplug.scoring.estimators.policy_table import ask_by_state, policy_table
+from rlplug.scoring.estimators.sampled import Sampler, regret_from
 from rlplug.scoring.gap import gap_of
-from rlplug.scoring.keys import KEYS, Scores, unscored
-from rlplug.scoring.optimum import Answer, right_answer
+from rlplug.scoring.optimum.sources import Answer, right_answer
 from rlplug.scoring.pace import OutOfTime, Pace, pace_within
-from rlplug.scoring.paired import Rival
 from rlplug.scoring.player import Player
-from rlplug.scoring.policy_table import ask_by_state, policy_table
 from rlplug.scoring.prediction_error import PredictionError
-from rlplug.scoring.sampled import Sampler, regret_from
-from rlplug.scoring.sampling import Episodes, mean_and_error
-from rlplug.simulation.envs import ModelDynamics
+from rlplug.scoring.rollouts import Episodes, mean_and_error
+from rlplug.scoring.score import KEYS, Scores, unscored
+from rlplug.simulation.envs.dynamics_env import ModelDynamics
 
 PAIRED_STEPS, QUICK_STEP = 1_000_000, 6e-5
 QUICK_STATES = 100_000

@@ -19,9 +19,9 @@ from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.discovery import discover
 from rlplug.registry.tasks import lift_the_cap, open_problem
-from rlplug.scoring.finder import SECONDS, Finder, usual_seconds
-from rlplug.scoring.inquiry import Question
-from rlplug.scoring.optimum import best_average, right_answer
+from rlplug.scoring.optimum.inquiry import Question
+from rlplug.scoring.optimum.search import SECONDS, Finder, usual_seconds
+from rlplug.scoring.optimum.sources import best_average, right_answer
 from rlplug.simulation.task import Task
 
 

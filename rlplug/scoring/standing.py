@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rlplug.scoring.keys import PREDICTION_ERRORS
+from rlplug.scoring.score import PREDICTION_ERRORS
 
 UNRANKABLE = (
     "some episodes could not be played to their end, so their value is unknown. A smaller --gamma"

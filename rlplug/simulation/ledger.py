@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlplug.core.spaces import each, stack, take
+from rlplug.core.spaces import each, stack
 from rlplug.core.state import Fixture, State
-from rlplug.mdp.arrays import Bools, Floats, Ints
-from rlplug.simulation.batch import Batch
-from rlplug.simulation.tally import Totals
+from rlplug.mdp.arrays import Bools, Floats
 
 MOST_ENTRIES, MOST_WHOLE_NUMBERS = 128, 512
 """How many entries may wait. A step between numbered states takes less memory than arrays do."""
@@ -100,61 +98,3 @@ class Ledger(Fixture):
             # One after another, so that the sum does not depend on when it is taken.
             self.regret = float(np.cumsum(np.append(self.regret, regrets))[-1])
         self._singles, self._batches, self._waiting = [], [], 0
-
-
-class CountedBatch(Batch):
-    """Any batch, whose steps go into a ledger."""
-
-    def __init__(self, batch: Batch, ledger: Ledger) -> None:
-        self.inner, self._ledger, self.size = batch, ledger, batch.size
-        self._seen: Any = None
-
-    @property
-    def gave_up(self) -> Bools:  # type: ignore[override]
-        return self.inner.gave_up
-
-    @property
-    def observations(self) -> Any:
-        return each(np.array, self._look()) if self._ledger.judge else self.inner.observations
-
-    @property
-    def masks(self) -> Bools | None:
-        return self.inner.masks
-
-    @property
-    def exact(self) -> bool:
-        return self.inner.exact
-
-    def step(self, actions: Any, rows: Ints | None = None) -> tuple[Floats, Bools, Bools]:
-        judge = self._ledger.judge
-        seen = self._look(rows) if judge else ()
-        rewards, terminated, truncated = self.inner.step(actions, rows)
-        self._seen = None
-        reached = self._look(rows) if judge and judge.looks_ahead else ()
-        self._ledger.add(Steps(seen, actions, rewards, terminated, reached))
-        return rewards, terminated, truncated
-
-    def imagine(self, actions: Any) -> tuple[Any, Bools] | None:
-        return self.inner.imagine(actions)
-
-    def restart(self, rows: Ints) -> None:
-        self.inner.restart(rows)
-        self._seen = None
-
-    def state(self) -> State:
-        return self.inner.state()
-
-    def restore(self, state: State) -> None:
-        self.inner.restore(state)
-        self._seen = None
-
-    def collect_info(self) -> list[Totals]:
-        return self.inner.collect_info()
-
-    def close(self) -> None:
-        self.inner.close()
-
-    def _look(self, rows: Ints | None = None) -> Any:
-        if self._seen is None:
-            self._seen = self.inner.observations
-        return self._seen if rows is None else take(self._seen, rows)

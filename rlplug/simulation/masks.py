@@ -10,9 +10,9 @@ from gymnasium import spaces
 
 from rlplug.core.capabilities import Env
 from rlplug.core.codec import Codec
+from rlplug.core.spaces import categories
 from rlplug.mdp.arrays import Bools, Ints
 from rlplug.mdp.model import FiniteModel
-from rlplug.simulation.inputs import categories
 
 
 @dataclass(frozen=True)

@@ -17,23 +17,24 @@ from rlplug.core.solver import Effort, Estimate, NoOptimum
 from rlplug.core.state import Fixture, State, child_seed
 from rlplug.errors import InputError, RunError, describe, log
 from rlplug.mdp.model import FiniteModel, check_discount
-from rlplug.simulation.batch import Batch
-from rlplug.simulation.dynamics_batch import DynamicsBatch
+from rlplug.simulation.batches.batch import Batch
+from rlplug.simulation.batches.counted_batch import CountedBatch
+from rlplug.simulation.batches.dynamics_batch import DynamicsBatch
+from rlplug.simulation.batches.vector_batch import VectorBatch
+from rlplug.simulation.envs.dynamics_env import observations_of
+from rlplug.simulation.envs.lanes import FirstLane, Vector, restart_of
+from rlplug.simulation.envs.single_env import SingleEnv
 from rlplug.simulation.form import Clock, Form, Habits
-from rlplug.simulation.habits import habits_of, restores_exactly
-from rlplug.simulation.lanes import FirstLane, Vector, restart_of
-from rlplug.simulation.ledger import CountedBatch, Ledger
+from rlplug.simulation.ledger import Ledger
 from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
-from rlplug.simulation.placement import Placement
-from rlplug.simulation.single_env import SingleEnv
-from rlplug.simulation.survey import Survey, survey_of, survey_steps
+from rlplug.simulation.objective import DEFAULT_GAMMA, DEFAULT_HORIZON
+from rlplug.simulation.probes.habits import habits_of, restores_exactly
+from rlplug.simulation.probes.survey import Survey, survey_of, survey_steps
+from rlplug.simulation.processes.placement import Placement
 from rlplug.simulation.training_envs import TrainingEnvs
-from rlplug.simulation.vector_batch import VectorBatch
 
 T = TypeVar("T")
 
-DEFAULT_GAMMA = 0.99
-DEFAULT_HORIZON = 1000
 MAX_TABLE = 100_000_000
 """The most pairs of observation and action that a table may hold."""
 _NO_LANES = (
@@ -374,11 +375,3 @@ def _built_within(
     wrap: Callable[[Env], Env], build: Callable[[str | None], Env], render_mode: str | None
 ) -> Env:
     return wrap(build(render_mode))
-
-
-def observations_of(model: FiniteModel, space: spaces.Space[Any]) -> Any:
-    if model.observations is not None:
-        return model.observations
-    codec = Codec.of(space)
-    assert codec is not None
-    return codec.decode_batch(np.arange(model.n_states))

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from rlplug.core.state import State, child_seed
-from rlplug.simulation.batch import Batch
+from rlplug.simulation.batches.batch import Batch
+from rlplug.simulation.batches.loop_batch import LoopBatch
+from rlplug.simulation.envs.single_env import SingleEnv
 from rlplug.simulation.form import Clock
-from rlplug.simulation.loop_batch import LoopBatch
-from rlplug.simulation.single_env import SingleEnv
+from rlplug.simulation.processes.worker_batch import WorkerBatch
 from rlplug.simulation.tally import means
-from rlplug.simulation.worker_batch import WorkerBatch
 
 E = TypeVar("E", bound=SingleEnv | Batch)
 

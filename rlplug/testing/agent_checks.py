@@ -9,7 +9,7 @@ from typing import Any
 from rlplug.core.agent import Agent
 from rlplug.registry.agents import find_agent
 from rlplug.registry.registry import Registry
-from rlplug.runs.request import Request
+from rlplug.runs.setup.request import Request
 from rlplug.testing import puzzle_checks, puzzles
 from rlplug.testing.contract_checks import Contract
 from rlplug.testing.exam import Exam

@@ -9,9 +9,9 @@ import numpy as np
 from rlplug.core.spaces import show
 from rlplug.mdp.model import FiniteModel
 from rlplug.runs.checkpoint import restore_agent
-from rlplug.runs.request import plan
 from rlplug.runs.result import fingerprint
 from rlplug.runs.run import Run
+from rlplug.runs.setup.request import plan
 from rlplug.testing.exam import Exam
 from rlplug.testing.lost_state import lost_attributes
 from rlplug.testing.puzzle_env import Log, Problem

@@ -14,8 +14,8 @@ from rlplug.registry.environments import find_env
 from rlplug.registry.matching import CAPABILITIES, Traits
 from rlplug.registry.registry import Registry
 from rlplug.registry.tasks import Problem, open_problem
-from rlplug.simulation.display import draw_offscreen
-from rlplug.simulation.single_env import reward_of
+from rlplug.simulation.envs.display import draw_offscreen
+from rlplug.simulation.envs.single_env import reward_of
 from rlplug.testing import capability_checks, form_checks
 from rlplug.testing.rollouts import Rollout, roll_out
 from rlplug.testing.traits import traits_of

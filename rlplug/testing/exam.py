@@ -11,11 +11,11 @@ import numpy as np
 from rlplug.core.state import seeded_globals
 from rlplug.errors import InputError, RunError
 from rlplug.mdp.arrays import Floats, Ints
-from rlplug.runs.folder import RunFolder
-from rlplug.runs.request import Request, plan
 from rlplug.runs.run import Run
-from rlplug.runs.training import start
-from rlplug.runs.watching import Watch, learn_in_memory
+from rlplug.runs.setup.request import Request, plan
+from rlplug.runs.storage.folder import RunFolder
+from rlplug.runs.training.starting import start
+from rlplug.runs.training.watching import Watch, learn_in_memory
 from rlplug.testing.puzzle_env import Form, Log, Problem, PuzzleEnv
 from rlplug.testing.verdicts import Failed
 

@@ -16,10 +16,10 @@ from rlplug.core.spaces import each, stack
 from rlplug.core.state import seeded_globals
 from rlplug.mdp.arrays import Floats
 from rlplug.registry.tasks import Problem
-from rlplug.simulation.batch import Batch
+from rlplug.simulation.batches.batch import Batch
+from rlplug.simulation.batches.loop_batch import LoopBatch
+from rlplug.simulation.envs.single_env import SingleEnv
 from rlplug.simulation.form import Clock
-from rlplug.simulation.loop_batch import LoopBatch
-from rlplug.simulation.single_env import SingleEnv
 from rlplug.simulation.task import Task
 from rlplug.testing.rollouts import repr_differs
 from rlplug.testing.verdicts import Failed, Skipped

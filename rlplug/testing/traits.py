@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from rlplug.scoring.optimum import right_answer
-from rlplug.simulation.generators import own_generators
-from rlplug.simulation.habits import natural_length
+from rlplug.scoring.optimum.sources import right_answer
+from rlplug.simulation.probes.habits import natural_length
+from rlplug.simulation.randomness.generators import own_generators
 from rlplug.simulation.task import Task
 from rlplug.simulation.wrappers import layers_of
 

@@ -8,7 +8,7 @@ from matplotlib.text import Text
 import rlplug
 from rlplug.report.curves import Series, draw_curves
 from rlplug.report.figures import new_figure
-from rlplug.scoring.keys import unscored
+from rlplug.scoring.score import unscored
 from suite import models
 from support import EXAMPLES, cli, write
 

@@ -10,7 +10,7 @@ import pytest
 from gymnasium import spaces
 
 import rlplug
-from rlplug.runs.spec import sealed
+from rlplug.runs.storage.spec import sealed
 from support import cli, write
 
 

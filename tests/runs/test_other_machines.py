@@ -13,7 +13,7 @@ import pytest
 import rlplug
 from rlplug import errors
 from rlplug.archive import load_tree, save_tree
-from rlplug.runs.spec import Spec, sealed
+from rlplug.runs.storage.spec import Spec, sealed
 from support import EXAMPLES, RLPLUG, SHOP, cli, cli_json, write
 
 
@@ -83,7 +83,7 @@ def test_a_run_from_windows_opens_with_its_input_files(home, problem, trusted):
 def test_a_job_for_a_cluster_holds_no_path_of_this_system():
     from rlplug.experiments.jobs import Series
     from rlplug.registry.user_files import pack
-    from rlplug.runs.request import Request
+    from rlplug.runs.setup.request import Request
 
     job = Series(Request("sarsa", EXAMPLES / "machine.csv")).job(Path("out"), "it", 0)
     assert b"pathlib" not in pack(job.brief)

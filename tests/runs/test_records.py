@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 import rlplug
 from rlplug.report.gathering import panels_of, pools_in
-from rlplug.runs import secret_options
+from rlplug.runs.setup import secret_options
 from support import SHOP, StopAt, cli, cli_json, shell, write
 
 READS = {

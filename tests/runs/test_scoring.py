@@ -134,7 +134,7 @@ def test_a_world_that_is_drawn_at_random_is_the_same_for_all_copies():
 
 
 def test_python_objects_train_and_are_asked_for_again():
-    from rlplug.runs import references
+    from rlplug.runs.setup import references
 
     env = gymnasium.make("FrozenLake-v1", is_slippery=False, max_episode_steps=7)
     result = rlplug.train("value-iteration", env)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import rlplug
-from rlplug.runs.spec import sealed
+from rlplug.runs.storage.spec import sealed
 from support import EXAMPLES, SHOP, cli, cli_json, shell, write
 
 MARKS = "open('executed', 'w').close()\n"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rlplug
-from rlplug.simulation.generators import seeded_entropy
+from rlplug.simulation.randomness.generators import seeded_entropy
 from support import StopAt, simulator, slow, trained
 
 SEEDING = ["SeedsNumpy", "UsesRandom", "SeedsItself", "FallsBackOnZero", "InAClosure"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rlplug
-from rlplug.runs import timing
+from rlplug.runs.training import timing
 from rlplug.scoring import pace
 from support import simulator
 

@@ -5,8 +5,8 @@ import time
 import pytest
 
 import rlplug
-from rlplug.runs.folder import RunFolder
-from rlplug.runs.request import Request, plan
+from rlplug.runs.setup.request import Request, plan
+from rlplug.runs.storage.folder import RunFolder
 from suite.finite import DeepSea, Inventory
 from suite.nonlinear import DoubleWell, Parking
 from support import cli, cli_json

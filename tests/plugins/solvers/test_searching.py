@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rlplug
-from rlplug.scoring.finder import Finder
+from rlplug.scoring.optimum.search import Finder
 from support import SHOP, cli, cli_json, trained, write
 
 pytestmark = pytest.mark.usefixtures("searching")

@@ -1,0 +1,1 @@
+"""From what the user asks for, or from a folder, to a run in memory."""

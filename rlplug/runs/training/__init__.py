@@ -1,0 +1,1 @@
+"""Takes a run to its result."""

@@ -1,0 +1,1 @@
+"""The ways to find a policy's value. A score uses one."""

@@ -1,0 +1,66 @@
+"""An agent's policy as a table over the states of a model, where that is sound."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rlplug.core.codec import Codec
+from rlplug.core.spaces import show, take
+from rlplug.errors import RunError
+from rlplug.mdp.arrays import Floats, Ints
+from rlplug.mdp.model import FiniteModel
+from rlplug.scoring.player import Player, in_chunks
+from rlplug.simulation.batches.dynamics_batch import DynamicsBatch
+from rlplug.simulation.envs.dynamics_env import ModelDynamics
+from rlplug.simulation.form import Clock
+
+PROBE_EPISODES, PROBE_STEPS = 32, 1000
+
+
+def policy_table(player: Player, model: FiniteModel, quick: bool = False) -> Floats | None:
+    """Action probabilities by state. None if the policy may be random or have a memory."""
+    agent = player.agent
+    if agent.remembers:
+        return None
+    if getattr(agent, "probabilities", None) is None:
+        visits = partial(_visits, player, model, PROBE_STEPS // (20 if quick else 1))
+        masks = model.mask if player.task.masked else None
+        actions = player.fixed_actions(player.task.state_observations(model), masks, visits)
+        return None if actions is None else (actions[:, None] == np.arange(model.n_actions)) * 1.0
+    table = ask_by_state(player, model, "probabilities", agent.uses_masks)
+    sums = table.sum(axis=-1)
+    if table.shape != model.shape or not (table.min() >= 0 and np.abs(sums - 1).max() < 1e-4):
+        raise RunError(
+            f"the probabilities of {player.name} are {show(table)}.\n"
+            f"For each observation there must be {model.n_actions} numbers that sum to 1."
+        )
+    return table
+
+
+def ask_by_state(player: Player, model: FiniteModel, method: str, masks: bool = False) -> Floats:
+    """What the agent's `method` says of each state's observation."""
+    observations = player.agent.task.state_observations(model)
+    function = getattr(player.agent, method)
+
+    def ask(rows: Ints) -> Any:
+        more = [model.mask[rows] if player.task.masked else None] if masks else []
+        return player.guarded(method, function, take(observations, rows), *more)
+
+    return in_chunks(ask, model.n_states).astype(np.float64)
+
+
+def model_batch(player: Player, model: FiniteModel, size: int, seed: int) -> DynamicsBatch:
+    dynamics = ModelDynamics(model, player.task.observation_space, player.task.action_space)
+    return DynamicsBatch(player.task.form, dynamics, size, seed, Clock("evaluation"))
+
+
+def _visits(player: Player, model: FiniteModel, steps: int, actions: Ints) -> Iterator[Ints]:
+    """The states of some episodes under `actions`, step by step."""
+    batch, codec = model_batch(player, model, PROBE_EPISODES, 0), Codec.of(player.task.action_space)
+    assert codec is not None
+    for _ in range(min(player.task.horizon, steps)):
+        yield batch.states
+        _, terminated, _ = batch.step(codec.decode_batch(actions[batch.states]))
+        batch.restart(np.flatnonzero(terminated))

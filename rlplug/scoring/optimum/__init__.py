@@ -1,0 +1,1 @@
+"""Where the optimum comes from: an offer, a search or the cache."""

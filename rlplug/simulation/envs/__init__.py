@@ -1,0 +1,1 @@
+"""One copy of an environment, in each of its forms."""

@@ -1,0 +1,4 @@
+"""What is scored."""
+
+DEFAULT_GAMMA = 0.99
+DEFAULT_HORIZON = 1000

@@ -1,0 +1,1 @@
+"""What short spells of random play show of an environment."""

@@ -1,0 +1,1 @@
+"""Copies of an environment that live in other processes."""

@@ -1,0 +1,1 @@
+"""Finds the generators that an environment draws from, and seeds them."""
