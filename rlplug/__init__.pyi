@@ -1,5 +1,6 @@
 from .core.agent import Agent as Agent
 from .core.agent import Policy as Policy
+from .core.attributes import Attributes as Attributes
 from .core.budget import Budget as Budget
 from .core.budget import Transition as Transition
 from .core.capabilities import Critic as Critic
@@ -36,6 +37,7 @@ from .core.spaces import take as take
 from .core.state import State as State
 from .core.state import capture as capture
 from .core.state import revive as revive
+from .core.statistics import mean_and_error as mean_and_error
 from .errors import InputError as InputError
 from .errors import Interrupted as Interrupted
 from .errors import RunError as RunError
@@ -90,7 +92,10 @@ from .simulation.envs.dynamics_env import DynamicsEnv as DynamicsEnv
 from .simulation.envs.dynamics_env import ModelEnv as ModelEnv
 from .simulation.envs.single_env import SingleEnv as SingleEnv
 from .simulation.envs.vector_env import DynamicsVectorEnv as DynamicsVectorEnv
+from .simulation.episodes import Turn as Turn
+from .simulation.episodes import play as play
 from .simulation.ledger import Ledger as Ledger
+from .simulation.objective import Objective as Objective
 from .simulation.probes.survey import Survey as Survey
 from .simulation.task import Task as Task
 from .testing.checking import check as check

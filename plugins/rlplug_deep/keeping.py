@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,8 @@ class Keeper:
             if best is None or values.mean() >= best["values"].mean():
                 self._best = self._copy() | {"values": values, "step": steps}
         elif best:
-            lead = best["values"] - values
-            if lead.mean() > DOUBT * lead.std(ddof=1) / math.sqrt(len(lead)):
+            lead, error = rlplug.mean_and_error(best["values"] - values)
+            if lead > DOUBT * (error or 0.0):
                 self._last = self._copy()
                 self._put(best)
 
@@ -75,16 +76,12 @@ class Keeper:
             agent.policy(np.random.default_rng(self._seed)),
             (task.scored or task).make_batch(count, self._seed),
         )
-        values, live = np.zeros(count), np.arange(count)
-        try:
-            for step in range(length):
-                actions = act(batch.observations, *[batch.masks] * agent.uses_masks)
-                rewards, terminated, truncated = batch.step(rlplug.take(actions, live), live)
-                values[live] += task.gamma**step * rewards
-                if not len(live := live[~(terminated | truncated)]):
-                    break
-        finally:
-            batch.close()
+        values = np.zeros(count)
+        with closing(batch):
+            for turn in rlplug.play(
+                batch, lambda seen, masks: act(seen, *[masks] * agent.uses_masks), length
+            ):
+                values[turn.rows] += task.gamma**turn.number * turn.rewards
         return values
 
     def _copy(self) -> rlplug.State:

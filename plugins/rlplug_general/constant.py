@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlplug
-from rlplug_general.constant_value import episode_steps, estimate_value
+from rlplug_general.constant_value import estimate_value
 
 MAX_CHOICES = 4096
 ROUNDS = 6
@@ -54,7 +54,7 @@ class Constant(rlplug.Agent):
             return 0
         if self.codec:
             # Enough to try each action once.
-            return max(300_000, min(self.codec.size * episode_steps(self.task), 5_000_000))
+            return max(300_000, min(self.codec.size * self.task.objective.steps, 5_000_000))
         return 20_000_000 if self.task.get(rlplug.Dynamics) else 300_000
 
     def restore(self, state: rlplug.State) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rlplug import Bools, Floats
-from rlplug_solvers.attributes import frozen
+from rlplug_solvers.signatures import frozen
 
 LONGEST_LIST = 200
 _NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)

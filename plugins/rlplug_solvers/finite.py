@@ -167,7 +167,7 @@ def _judged(
         except rlplug.NoFiniteOptimum:
             continue
         optima[n], ours[n] = (plan.values[0][census.starts].mean() for plan in plans)
-    spread = float(np.hypot.reduce(ours - ours.mean())) / math.sqrt(len(ours) * (len(ours) - 1))
+    spread = rlplug.mean_and_error(ours)[1] or 0.0
     doubt = (
         float(np.mean(optima - ours))
         + max(miss - 3 * spread - trial.error, 0.0)

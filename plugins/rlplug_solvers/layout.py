@@ -4,17 +4,19 @@ import copy
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from random import Random
 from typing import Any
 
 import numpy as np
 
 import rlplug
 from rlplug import Floats, Ints
-from rlplug_solvers import attributes
-from rlplug_solvers.attributes import GENERATORS, Path
 from rlplug_solvers.fields import Field, Misfit, field_for
 from rlplug_solvers.signals import Restart
+from rlplug_solvers.signatures import signature
 
+Path = tuple[Any, ...]
+GENERATORS = (np.random.Generator, np.random.RandomState, Random)
 MAX_COLUMNS = 2048
 OWN: Path = (0, "coordinates()")
 """The path of what the capability `Coordinates` reads and writes."""
@@ -30,8 +32,8 @@ class Watch:
         self._whole: set[Path] = set()
 
     def values(self, env: Any) -> dict[Path, Any]:
-        layers = attributes.layers_of(env)
-        found = attributes.leaves(layers, self._whole)
+        held = rlplug.Attributes(env)
+        layers, found = held.layers, held.leaves(self._whole)
         values = {path: value for path, value in found if not isinstance(value, GENERATORS)}
         # These come last, so that they overrule the attributes that they set.
         for name in self._saved:
@@ -42,7 +44,7 @@ class Watch:
     def constants(self, env: Any) -> dict[Path, tuple[Any, Any]]:
         """The signature and the value of each attribute that is not known to change."""
         values = self.values(env).items()
-        return {p: (attributes.signature(v), v) for p, v in values if p not in self.samples}
+        return {p: (signature(v), v) for p, v in values if p not in self.samples}
 
     def compare(self, before: dict[Path, tuple[Any, Any]], env: Any) -> bool:
         """Whether one of those has changed. It is then known to."""
@@ -65,7 +67,7 @@ class Watch:
             self.samples.setdefault(path, []).extend(copy.deepcopy(values))
         except Exception:
             raise rlplug.NoOptimum(
-                f"its attribute {attributes.name_of(path)} changes, and cannot be copied"
+                f"its attribute {rlplug.Attributes.name(path)} changes, and cannot be copied"
             ) from None
 
     def sample(self, env: Any) -> None:
@@ -76,8 +78,8 @@ class Watch:
     def access(self, env: Any, path: Path) -> tuple[Callable[[], Any], Callable[[Any], None]]:
         if path == OWN and self._own:
             return partial(self._own.read, env.unwrapped), partial(self._own.write, env.unwrapped)
-        layers = attributes.layers_of(env)
-        return attributes.getter(layers, path), attributes.setter(layers, path)
+        held = rlplug.Attributes(env)
+        return held.getter(path), held.setter(path)
 
     def take_whole(self, path: Path, env: Any) -> None:
         while len(path) > 2 and not _exists(env, path):
@@ -90,7 +92,7 @@ class Watch:
 
 def _exists(env: Any, path: Path) -> bool:
     with suppress(AttributeError, LookupError):
-        attributes.getter(attributes.layers_of(env), path)()
+        rlplug.Attributes(env).getter(path)()
         return True
     return False
 
@@ -115,12 +117,12 @@ class Layout:
     @property
     def logs(self) -> list[str]:
         pairs = zip(self.paths, self.fields, strict=True)
-        return [attributes.name_of(path) for path, field in pairs if not len(field.whole)]
+        return [rlplug.Attributes.name(path) for path, field in pairs if not len(field.whole)]
 
     def label(self, column: int) -> str:
         span, name = self.spans[self.owner[column]], self.paths[self.owner[column]]
         index = f"[{column - span.start}]" if span.stop - span.start > 1 else ""
-        return attributes.name_of(name).removesuffix("()") + index
+        return rlplug.Attributes.name(name).removesuffix("()") + index
 
     def columns(self, labels: Iterable[str]) -> Ints:
         wanted = set(labels)

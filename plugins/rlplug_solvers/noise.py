@@ -8,9 +8,9 @@ import numpy as np
 
 import rlplug
 from rlplug import Floats, Ints
-from rlplug_solvers import attributes
 from rlplug_solvers.script import Script
 from rlplug_solvers.signals import Restart
+from rlplug_solvers.signatures import signature
 from rlplug_solvers.stand_ins import StandIns
 
 MAX_WIDTH, MAX_WIDENINGS, PLAIN_POINTS = 512, 4, 64
@@ -115,11 +115,11 @@ class Sources:
         self.attach()
 
     def attach(self) -> None:
-        layers = attributes.layers_of(self._env)
+        held = rlplug.Attributes(self._env)
         self._env.unwrapped.np_random = self.script
-        for path, value in attributes.leaves(layers, ()):
+        for path, value in held.leaves():
             if stand_in := self.stand_ins.of(value):
-                attributes.setter(layers, path)(stand_in)
+                held.setter(path)(stand_in)
         others = [one for one in self._inquiry.generators(self._env) if one is not self.script]
         self._all = [self.script, *others]
 
@@ -166,4 +166,4 @@ def _state_of(source: Any) -> Any:
         return (
             repr(inner) if "key" not in inner else (inner["pos"], inner["key"][0], state["gauss"])
         )
-    return attributes.signature(source.getstate())
+    return signature(source.getstate())

@@ -7,6 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
+import rlplug
 from rlplug import Floats, Ints
 from rlplug_solvers.outcome import Outcome
 from rlplug_solvers.problem import REPLICAS, Problem, Visits
@@ -106,7 +107,7 @@ def plan_ahead(
         raise Unsuited("")
     with closing(Stage(problem)) as stage:
         played = stage.play(Lookahead(problem, sight, calls, rng), 0, depth, rng, lanes)
-    visits, gamma, count = played.visits, problem.gamma, len(played.returns)
+    visits, gamma = played.visits, problem.gamma
     if gamma == 1 and played.unplayed.any():
         raise Endless if visits.rewards.mean() > 0 else Unsuited("")
     late = visits.rewards[2 * visits.times >= depth]
@@ -114,16 +115,11 @@ def plan_ahead(
         late.mean() / (1 - gamma) if played.unplayed.any() and late.size else 0.0
     )
     values = played.returns + rest
-    error = (
-        COVERAGE
-        * float(np.hypot.reduce(values - values.mean()))
-        / math.sqrt(max(count * (count - 1), 1))
-    )
-    value = float(values.mean())
+    value, error = rlplug.mean_and_error(values)
     yield Outcome(
         "a planner that looks ahead",
         value,
-        error + float(np.abs(rest).mean()),
+        COVERAGE * (error or 0.0) + float(np.abs(rest).mean()),
         math.inf,
         abs(value),
     )

@@ -296,5 +296,5 @@ def _by_neighbourhood(states: Floats) -> Ints:
 
 
 def _mean_and_error(samples: Floats) -> tuple[float, float]:
-    mean, count = float(samples.mean()), len(samples)
-    return mean, float(np.hypot.reduce(samples - mean)) / math.sqrt(max(count * (count - 1), 1))
+    mean, error = rlplug.mean_and_error(samples)
+    return mean, error or 0.0

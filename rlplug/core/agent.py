@@ -10,11 +10,11 @@ import gymnasium
 import numpy as np
 
 from rlplug.core import config as options
-from rlplug.core.attributes import summaries
 from rlplug.core.budget import Budget
 from rlplug.core.capabilities import Critic, Dynamics, Optimum
 from rlplug.core.codec import Codec
 from rlplug.core.state import Fixture, State, capture, capture_attributes, revive_attributes
+from rlplug.core.summaries import summaries
 from rlplug.errors import InputError
 from rlplug.mdp.model import FiniteModel
 from rlplug.secrecy import scrubbed
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rlplug.simulation.task import Task
 
 Kind = Literal["discrete", "continuous", "any"]
-Objective = Literal["discounted", "average"]
+Aim = Literal["discounted", "average"]
 Policy = Callable[..., Any]
 """From a batch of observations, and their masks if the agent `uses_masks`, to actions."""
 
@@ -68,7 +68,7 @@ class Agent:
     credits_steps: ClassVar[bool] = True
     """False for a search over weights, which sees each episode's total and none of its steps."""
 
-    objective: ClassVar[Objective] = "discounted"
+    objective: ClassVar[Aim] = "discounted"
     """With "average", `rlplug check` expects it to maximise the reward per step."""
 
     learns: ClassVar[bool] = True

@@ -1,11 +1,9 @@
-"""A number for each attribute of an object, which changes when the attribute does."""
+"""The one walk over what an object holds, and the state that it finds in an environment."""
 
-import dataclasses
-import math
-import zlib
 from collections import deque
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Container, Iterable, Iterator
+from enum import Enum
+from functools import partial, reduce
 from random import Random
 from types import ModuleType
 from typing import Any
@@ -13,115 +11,116 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rlplug.mdp.model import FiniteModel
-from rlplug.secrecy import is_secret, scrubbed
+Path = tuple[Any, ...]
+"""The names, keys and places that lead to a value."""
+Entries = Iterable[tuple[Any, Any]]
 
-FILE_MODULE_PREFIX = "rlplug_file_"
-"""How the module of a file that the user names is called."""
-MAX_PARTS, MAX_DEPTH, CHUNK = 100_000, 6, 65_536
-MAX_NESTING, MAX_ENTRIES = 2, 24
-_GOLDEN = (math.sqrt(5) - 1) / 2
+GENERATORS = (np.random.Generator, np.random.RandomState, Random)
+MAX_DEPTH, MAX_ENTRIES = 5, 256
+_FIXED = (gymnasium.Space, gymnasium.Env, gymnasium.envs.registration.EnvSpec, type, ModuleType)
+_NOT_STATE = ("metadata", "_np_random_seed", "_cached_spec", "_saved_kwargs", "mujoco_renderer")
+_BOOKKEEPERS = ("RecordEpisodeStatistics", "Monitor", "PassiveEnvChecker", "OrderEnforcing")
 
 
-def summaries(attributes: Mapping[str, Any], whole: bool = False) -> dict[str, float]:
-    """Of the numbers in plain data or, if `whole`, of text, generators and other objects too."""
-    found: dict[str, float] = {}
-    for name, value in attributes.items():
-        if name.startswith(("__", "_np_random")) or is_secret(
-            name.rpartition(".")[2], None if isinstance(value, Mapping) else value
-        ):
-            continue
-        # One sum would hide a small number beside a large one.
-        if (
-            name.count(".") < MAX_NESTING
-            and 0 < len(entries := _entries(value, whole)) <= MAX_ENTRIES
-        ):
-            found |= summaries({f"{name}.{key}": part for key, part in entries.items()}, whole)
+def walk(
+    entries: Entries, enter: Callable[[Path, Any], Entries | None], path: Path = ()
+) -> Iterator[tuple[Path, Any]]:
+    """Each innermost value, with its path. `enter` gives a value's entries, or None for a leaf."""
+    for key, value in entries:
+        if (inner := enter((*path, key), value)) is None:
+            yield (*path, key), value
         else:
-            found[name] = summary(value, whole)
-    return found
+            yield from walk(inner, enter, (*path, key))
 
 
-def _entries(value: Any, whole: bool) -> Mapping[Any, Any]:
-    if whole:
+def attributes_of(value: Any) -> dict[str, Any]:
+    if isinstance(value, Enum):
         return {}
-    if isinstance(value, Mapping):
-        return value
-    if isinstance(value, np.ndarray) and value.size <= MAX_ENTRIES and value.dtype.kind in "iuf":
-        value = value.ravel().tolist()
-    if isinstance(value, list | tuple):
-        return dict(enumerate(value[: MAX_ENTRIES + 1]))
-    return getattr(value, "__dict__", {}) if _is_plain(value) else {}
+    slots = [name for name in getattr(type(value), "__slots__", ()) if hasattr(value, name)]
+    return {name: getattr(value, name) for name in slots} | dict(getattr(value, "__dict__", {}))
 
 
-def _is_plain(value: Any) -> bool:
-    """A holder of parameters, unlike a library's object, whose insides may vary."""
-    if isinstance(value, type):
-        return False
-    module = type(value).__module__
-    return dataclasses.is_dataclass(value) or module.startswith(
-        ("types", "argparse", "__main__", FILE_MODULE_PREFIX)
+def layers_of(env: Any) -> list[Any]:
+    """The wrappers, from the outermost inward."""
+    layers = []
+    while isinstance(env, gymnasium.Wrapper):
+        layers.append(env)
+        env = env.env
+    return layers
+
+
+def is_standard(wrapper: Any, names: Container[str]) -> bool:
+    """Whether it is Gymnasium's or SB3's own wrapper of one of those names."""
+    kind = type(wrapper)
+    return (
+        kind.__module__.startswith(("gymnasium.", "stable_baselines3.")) and kind.__name__ in names
     )
 
 
-def summary(value: Any, whole: bool = False) -> float:
-    """A weighted sum. Unlike a hash, it stays close where another machine rounds otherwise."""
-    total, place = 0.0, 0
-    for part in islice(_numbers(value, whole, MAX_DEPTH), MAX_PARTS):
-        if not isinstance(part, np.ndarray):
-            place += 1
-            total += (part if abs(part) < 1e300 else 1.0) * (1 + place * _GOLDEN % 1)
-            continue
-        for first in range(0, part.size, CHUNK):
-            chunk = part.flat[first : first + CHUNK]
-            chunk = np.asarray(
-                chunk.real + chunk.imag / 3 if chunk.dtype.kind == "c" else chunk, float
-            )
-            weights = 1 + np.arange(place + 1, (place := place + len(chunk)) + 1) * _GOLDEN % 1
-            total += float(np.where(np.abs(chunk) < 1e290, chunk, 1.0) @ weights)
-    return total
+class Attributes:
+    """What an environment and its wrappers hold, also inside lists, dicts and objects.
+
+    A path begins with the number of a layer, counted from the unwrapped environment.
+    """
+
+    def __init__(self, env: Any) -> None:
+        wrappers = layers_of(env)
+        self.layers = [wrappers[-1].env if wrappers else env, *reversed(wrappers)]
+
+    def leaves(self, whole: Container[Path] = ()) -> Iterator[tuple[Path, Any]]:
+        """Each innermost value with its path. What `whole` names is not entered."""
+        seen: set[int] = set()
+
+        def enter(path: Path, value: Any) -> Entries | None:
+            if len(path) == 1:
+                inner = {} if is_standard(value, _BOOKKEEPERS) else vars(value)
+            elif path[-1] in _NOT_STATE or isinstance(value, _FIXED) or id(value) in seen:
+                return ()
+            elif path in whole or len(path) > MAX_DEPTH + 1 or not (inner := _entries(value)):
+                return () if callable(value) else None
+            seen.add(id(value))
+            return list(inner.items())
+
+        return walk(enumerate(self.layers), enter)
+
+    def getter(self, path: Path) -> Callable[[], Any]:
+        if len(path) == 2:
+            return partial(getattr, self.layers[path[0]], path[1], None)
+        return lambda: reduce(_part, path, self.layers)
+
+    def setter(self, path: Path) -> Callable[[Any], None]:
+        if len(path) == 2:
+            return partial(object.__setattr__, self.layers[path[0]], path[1])
+
+        def put(value: Any) -> None:
+            holder: Any = reduce(_part, path[:-1], self.layers)
+            if isinstance(holder, dict | list):
+                holder[path[-1]] = value
+            else:
+                object.__setattr__(holder, path[-1], value)
+
+        return put
+
+    @staticmethod
+    def name(path: Path) -> str:
+        """Such as `tanks[0].level`."""
+        return "".join(f".{key}" if isinstance(key, str) else f"[{key}]" for key in path[1:])[1:]
+
+    @staticmethod
+    def of_object(value: Any) -> dict[str, Any]:
+        """Those in its `__dict__` and its slots."""
+        return attributes_of(value)
 
 
-def _numbers(value: Any, whole: bool, depth: int) -> Iterator[Any]:
-    if isinstance(value, int | float):
-        yield value
-    elif isinstance(value, np.ndarray | np.generic | complex):
-        if (array := np.asarray(value)).dtype.kind in "biufc":
-            yield array
-    elif isinstance(value, str):
-        yield from [zlib.crc32(scrubbed(value).encode(errors="replace"))] * whole
-    elif depth:
-        for part in _parts(value, whole):
-            yield from _numbers(part, whole, depth - 1)
+def _entries(value: Any) -> dict[Any, Any]:
+    if isinstance(value, (*GENERATORS, np.ndarray, tuple, set, deque)):
+        return {}
+    if isinstance(value, list):
+        objects = len(value) <= MAX_ENTRIES and all(map(attributes_of, value))
+        return dict(enumerate(value)) if objects else {}
+    entries = value if isinstance(value, dict) else attributes_of(value)
+    return entries if len(entries) <= MAX_ENTRIES else {}
 
 
-def _parts(value: Any, whole: bool) -> Any:
-    if isinstance(value, Mapping):
-        return [
-            part
-            for key, part in value.items()
-            if not (isinstance(key, str) and is_secret(key, part))
-        ]
-    if isinstance(value, list | tuple | deque):
-        return value
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
-    if isinstance(value, FiniteModel):
-        return [*value.pairs.columns, value.start]
-    if isinstance(value, type | ModuleType | gymnasium.Space | gymnasium.envs.registration.EnvSpec):
-        return ()
-    if hasattr(value, "to_numpy"):
-        return [value.to_numpy()]
-    if not (whole or _is_plain(value)):
-        return ()
-    if isinstance(value, np.random.Generator):
-        return [value.bit_generator.state]
-    if isinstance(value, np.random.RandomState | Random):
-        return [value.__getstate__()]
-    if hasattr(value, "detach") and hasattr(value, "numpy"):
-        return [value.detach().cpu().numpy()]
-    return [getattr(value, "__dict__", {})]
-
-
-def changed(then: Mapping[str, float], now: Mapping[str, float]) -> list[str]:
-    return [name for name in then if not math.isclose(then[name], now.get(name, 0), rel_tol=1e-14)]
+def _part(holder: Any, key: Any) -> Any:
+    return holder[key] if isinstance(holder, dict | list) else getattr(holder, key)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from rlplug.core.agent import Agent, Objective
+from rlplug.core.agent import Agent, Aim
 from rlplug.core.config import Config
 from rlplug.errors import InputError, near_miss, quoted
 from rlplug.registry.controllers import as_agent, is_controller
@@ -47,7 +47,7 @@ class AgentSource:
         choices: list[tuple[str, Sequence[str], Sequence[str]]] = [
             ("observes", [kind.observes], get_args(Kind)),
             ("acts", [kind.acts], get_args(Kind)),
-            ("objective", [kind.objective], get_args(Objective)),
+            ("objective", [kind.objective], get_args(Aim)),
             ("needs", [kind.needs] if isinstance(kind.needs, str) else kind.needs, get_args(Need)),
         ]
         for name, words, allowed in choices:

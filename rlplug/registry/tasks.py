@@ -131,9 +131,10 @@ def _aim_at_the_average(task: Task, gamma: float | None) -> None:
 
     if gamma == 1:
         raise InputError("with --average, --gamma is the discount to learn with. Keep it below 1.")
-    if gamma is None and not DEFAULT_GAMMA < task.gamma < 1:
-        task.gamma = DEFAULT_GAMMA
-    task.average = True
+    own = gamma is not None or DEFAULT_GAMMA < task.gamma < 1
+    task.objective = replace(
+        task.objective, average=True, gamma=task.gamma if own else DEFAULT_GAMMA
+    )
     if model := task.get(FiniteModel):
         check_endless(model)
     elif task.survey(100_000).ends:
@@ -145,12 +146,12 @@ def _aim_at_the_average(task: Task, gamma: float | None) -> None:
 
 def lift_the_cap(task: Task) -> None:
     """The cap is there so that nothing hangs, and must not cut episodes that end by themselves."""
-    if task.capped and not (task.get(FiniteModel) or task.get(Dynamics)):
+    if task.objective.capped and not (task.get(FiniteModel) or task.get(Dynamics)):
         habits = task.habits
         # Training meets a hang or a crash again, and then has a checkpoint.
         with suppress(WorkerLost):
             if not habits.ends and (length := task.examine(natural_length)):
-                task.horizon, task.capped = length, False
+                task.objective = replace(task.objective, time_limit=length, capped=False)
 
 
 def _first_instance(build: Builder) -> tuple[Env, Task | None]:

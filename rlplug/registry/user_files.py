@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rlplug.core.attributes import FILE_MODULE_PREFIX
+from rlplug.core.summaries import FILE_MODULE_PREFIX
 from rlplug.errors import InputError, describe
 from rlplug.registry.neighbours import make_importable
 

@@ -1,7 +1,6 @@
 """`rlplug.render`: an episode as a GIF."""
 
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,13 @@ from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError, RunError, describe
 from rlplug.report.film import save_gif
-from rlplug.runs.episodes import steps_of
+from rlplug.runs.export.episodes import one_copy
 from rlplug.runs.export.exporting import output_file
 from rlplug.runs.run import Run
 from rlplug.runs.setup.reopening import load
 from rlplug.simulation.envs.display import draw_offscreen
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock
+from rlplug.simulation.episodes import play
 
 DEFAULT_STEPS, MAX_STEPS, MAX_SIDE = 500, 5000, 900
 
@@ -53,15 +52,11 @@ def _episode(run: Run, seed: int, limit: int, rewards: list[float]) -> Iterator[
             f"{run.spec.env} does not render: its metadata['render_modes'] has neither rgb_array"
             " nor ansi."
         )
-    env = SingleEnv(run.task.form, seed, Clock("the episode"), run.task.spare(mode))
-    try:
-        env.reset()
-        yield _frame(env, run.spec.env)
-        for step in islice(steps_of(run, env, np.random.default_rng(seed + 1)), limit):
-            rewards.append(step.reward)
-            yield _frame(env, run.spec.env)
-    finally:
-        env.close()
+    with one_copy(run, seed, "the episode", mode) as batch:
+        yield _frame(batch.envs[0], run.spec.env)
+        for turn in play(batch, run.policy(np.random.default_rng(seed + 1)), limit):
+            rewards.append(float(turn.rewards[0]))
+            yield _frame(batch.envs[0], run.spec.env)
 
 
 def _frame(env: SingleEnv, name: str) -> Any:

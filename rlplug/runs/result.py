@@ -20,7 +20,7 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
     known |= {"run": str(run.folder.path), "steps": run.steps, "train_seconds": run.seconds}
     tail = {
         "horizon": scores.get("horizon", run.task.horizon),
-        "horizon_is_cap": scores.get("horizon_is_cap", run.task.capped),
+        "horizon_is_cap": scores.get("horizon_is_cap", run.task.objective.capped),
         "engine": run.agent.engine,
         "preset": spec.preset,
         "from_run": spec.origin and spec.origin.model_dump(),

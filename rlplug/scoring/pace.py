@@ -50,7 +50,7 @@ def pace_within(task: Task, episodes: int, seconds: float, quick: bool) -> Pace 
         return None
     # An error needs some episodes, and that matters more than what lies past the time limit.
     steps = whole if 4 * cost(whole) <= seconds * cores else task.horizon
-    if cost(steps) > 0.9 * seconds and (quick or task.capped):
+    if cost(steps) > 0.9 * seconds and (quick or task.objective.capped):
         steps = max(int(0.9 * seconds / max(habits.step_seconds, 1e-9)), 1)
     waves = 4 * (cost(steps) + habits.build_seconds)
     each_core = int(np.clip(seconds // waves, 1, max(MOST_COPIES // cores, 1)))

@@ -180,11 +180,3 @@ def _play(
         with suppress(RunError):  # As above.
             prediction.complete(np.flatnonzero(played.unplayed), batch.observations)
     return columns
-
-
-def mean_and_error(samples: Floats) -> tuple[float, float | None]:
-    mean, count = float(samples.mean()), len(samples)
-    if count < 2:
-        return mean, None
-    # Unlike a sum of squares, this neither overflows nor underflows.
-    return mean, float(np.hypot.reduce(samples - mean)) / math.sqrt(count * (count - 1))

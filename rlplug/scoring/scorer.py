@@ -9,6 +9,7 @@ import numpy as np
 from rlplug.core.capabilities import Dynamics, Measures, Optimum
 from rlplug.core.spaces import batch_size
 from rlplug.core.state import capture, child_seed, revive, seeded_globals
+from rlplug.core.statistics import mean_and_error
 from rlplug.errors import RunError, log
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
@@ -24,7 +25,7 @@ from rlplug.scoring.optimum.sources import Answer, right_answer
 from rlplug.scoring.pace import OutOfTime, Pace, pace_within
 from rlplug.scoring.player import Player
 from rlplug.scoring.prediction_error import PredictionError
-from rlplug.scoring.rollouts import Episodes, mean_and_error
+from rlplug.scoring.rollouts import Episodes
 from rlplug.scoring.score import KEYS, Scores, unscored
 from rlplug.simulation.envs.dynamics_env import ModelDynamics
 

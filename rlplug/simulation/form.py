@@ -11,7 +11,7 @@ from rlplug.simulation.masks import MaskReader
 
 
 @dataclass
-class Clock:
+class StepCounter:
     """Counts the steps of all copies that serve one purpose, so that a fault can name its step."""
 
     purpose: str

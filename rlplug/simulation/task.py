@@ -24,10 +24,10 @@ from rlplug.simulation.batches.vector_batch import VectorBatch
 from rlplug.simulation.envs.dynamics_env import observations_of
 from rlplug.simulation.envs.lanes import FirstLane, Vector, restart_of
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock, Form, Habits
+from rlplug.simulation.form import Form, Habits, StepCounter
 from rlplug.simulation.ledger import Ledger
 from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
-from rlplug.simulation.objective import DEFAULT_GAMMA, DEFAULT_HORIZON
+from rlplug.simulation.objective import DEFAULT_GAMMA, DEFAULT_HORIZON, Objective
 from rlplug.simulation.probes.habits import habits_of, restores_exactly
 from rlplug.simulation.probes.survey import Survey, survey_of, survey_steps
 from rlplug.simulation.processes.placement import Placement
@@ -74,15 +74,12 @@ class Task(Fixture):
         self.observation_codec: Codec | None = None
         self.action_codec: Codec | None = None
         metadata = self.env.metadata
-        self.gamma = check_discount(
-            metadata.get("gamma", DEFAULT_GAMMA) if gamma is None else gamma
-        )
-        self.average = False
-        """Whether the objective is the reward per step. `gamma` is then only for learning."""
         stated = horizon or metadata.get("max_episode_steps") or registered_horizon
-        self.horizon = int(stated or DEFAULT_HORIZON)
-        self.capped = not stated
-        """Whether the time limit is only there so that nothing hangs."""
+        self.objective = Objective(
+            check_discount(metadata.get("gamma", DEFAULT_GAMMA) if gamma is None else gamma),
+            int(stated or DEFAULT_HORIZON),
+            capped=not stated,
+        )
         self.training = TrainingEnvs(child_seed(seed, "envs"))
         self.ledger = Ledger()
         self.scored: Task | None = None
@@ -95,6 +92,20 @@ class Task(Fixture):
         self._vector, self._closed = vector, False
         self._capabilities: dict[object, Any] = {}
         self._surveys: dict[int, Survey] = {}
+
+    @property
+    def gamma(self) -> float:
+        return self.objective.gamma
+
+    @property
+    def horizon(self) -> int:
+        """The time limit."""
+        return self.objective.time_limit
+
+    @property
+    def average(self) -> bool:
+        """Whether the objective is the reward per step. `gamma` is then only for learning."""
+        return self.objective.average
 
     def get(self, kind: Callable[..., T]) -> T | None:
         """The capability `kind`, if the environment or a plugin offers it."""
@@ -204,32 +215,32 @@ class Task(Fixture):
         """
         if seed is None:
             env = self.training.add(
-                lambda seed, clock, _: self.placement.single(self.form, seed, clock)
+                lambda seed, counter, _: self.placement.single(self.form, seed, counter)
             )
             env.ledger = self.ledger
             return env
-        return self.placement.single(self.form, seed, Clock("evaluation"))
+        return self.placement.single(self.form, seed, StepCounter("evaluation"))
 
     def make_batch(self, size: int, seed: int | None = None) -> Batch:
         """`size` fresh environments that step together; otherwise as `make_env`."""
         if seed is None:
             return CountedBatch(self.training.add(partial(self._batch, size)), self.ledger)
-        return self._batch(size, seed, Clock("evaluation"), None)
+        return self._batch(size, seed, StepCounter("evaluation"), None)
 
-    def _batch(self, size: int, seed: int, clock: Clock, stored: State | None) -> Batch:
+    def _batch(self, size: int, seed: int, counter: StepCounter, stored: State | None) -> Batch:
         """A resumed run goes on with the kind of batch that it had."""
         if stored is None or "envs" not in stored:
             if dynamics := self.get(Dynamics):
-                return DynamicsBatch(self.form, dynamics, size, seed, clock)
+                return DynamicsBatch(self.form, dynamics, size, seed, counter)
             # Where there is a single environment, it defines the problem, and so is scored.
-            if self._vector and (clock.purpose == "training" or isinstance(self.env, FirstLane)):
+            if self._vector and (counter.purpose == "training" or isinstance(self.env, FirstLane)):
                 vector = self._vector(size)
                 if vector.num_envs >= size and (restart := restart_of(vector)):
-                    return VectorBatch(self.form, vector, restart, size, seed, clock)
+                    return VectorBatch(self.form, vector, restart, size, seed, counter)
                 vector.close()
-                if clock.purpose == "training":
+                if counter.purpose == "training":
                     log.warning(_NO_LANES, self.name, size)
-        return self.placement.batch(self.form, size, seed, clock)
+        return self.placement.batch(self.form, size, seed, counter)
 
     def numbered(self, observations: bool, actions: bool, bins: int | None = None) -> "Task":
         """The same task with the chosen spaces replaced by Discrete(n), numbered from 0."""
@@ -251,13 +262,11 @@ class Task(Fixture):
             self.name,
             partial(_built_within, wrap, self.build),
             env=wrap(self.spare()),
-            gamma=self.gamma,
-            horizon=self.horizon,
             ask=ask,
             workers=self.placement.workers,
         )
         self._wrapped.append(task)
-        task.capped, task.average, task.finder = self.capped, self.average, self.finder
+        task.objective, task.finder = self.objective, self.finder
         task.masked, task.mask_table = self.masked, self.mask_table if self.masked else None
         task.training, task.scored = self.training, self
         return task

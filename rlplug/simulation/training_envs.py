@@ -7,7 +7,7 @@ from rlplug.core.state import State, child_seed
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.batches.loop_batch import LoopBatch
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock
+from rlplug.simulation.form import StepCounter
 from rlplug.simulation.processes.worker_batch import WorkerBatch
 from rlplug.simulation.tally import means
 
@@ -21,7 +21,7 @@ class TrainingEnvs:
     """A resumed agent asks for its environments in the same order, and gets them as they were."""
 
     def __init__(self, seed: int) -> None:
-        self.clock = Clock("training")
+        self.counter = StepCounter("training")
         self._seed = seed
         self._made = 0
         self._kept: list[SingleEnv | Batch] = []
@@ -42,9 +42,9 @@ class TrainingEnvs:
         """Whether the agent steps several copies in a loop, which workers can share."""
         return any(isinstance(env, LoopBatch | WorkerBatch) and env.size > 1 for env in self._kept)
 
-    def add(self, make: Callable[[int, Clock, State | None], E]) -> E:
+    def add(self, make: Callable[[int, StepCounter, State | None], E]) -> E:
         stored = self._waiting[0] if self._waiting else None
-        env = make(child_seed(self._seed, self._made), self.clock, stored)
+        env = make(child_seed(self._seed, self._made), self.counter, stored)
         if self._waiting:
             env.restore(self._waiting.pop(0))
         else:
@@ -56,10 +56,10 @@ class TrainingEnvs:
     def state(self) -> State:
         whole = self._made <= MAX_KEPT and not self._lost
         envs = [env.state() for env in self._kept] + self._waiting if whole else None
-        return {"made": self._made, "steps": self.clock.steps, "envs": envs}
+        return {"made": self._made, "steps": self.counter.steps, "envs": envs}
 
     def restore(self, state: State) -> None:
-        self._made, self.clock.steps = state["made"], state["steps"]
+        self._made, self.counter.steps = state["made"], state["steps"]
         self._lost = state["envs"] is None
         self._waiting = list(state["envs"] or [])
         for env in self._kept[: len(self._waiting)]:

@@ -1,11 +1,10 @@
 """What Gymnasium's wrappers leave of a problem."""
 
 from itertools import takewhile
-from typing import Any
 
-import gymnasium
 from gymnasium.wrappers import TimeLimit
 
+from rlplug.core.attributes import is_standard, layers_of
 from rlplug.core.capabilities import Env
 
 _KEEP_THE_OPTIMUM = {
@@ -16,19 +15,8 @@ _KEEP_THE_OPTIMUM = {
 """They change no reward, and hide nothing that could be seen or done."""
 
 
-def layers_of(env: Env) -> list[gymnasium.Wrapper[Any, Any, Any, Any]]:
-    """The wrappers, from the outermost inward."""
-    layers = []
-    while isinstance(env, gymnasium.Wrapper):
-        layers.append(env)
-        env = env.env
-    return layers
-
-
 def keeps_the_optimum(wrapper: Env) -> bool:
-    kind = type(wrapper)
-    known = kind.__module__.startswith(("gymnasium.", "stable_baselines3."))
-    return known and kind.__name__ in _KEEP_THE_OPTIMUM
+    return is_standard(wrapper, _KEEP_THE_OPTIMUM)
 
 
 def time_limit_of(env: Env) -> int | None:

@@ -13,11 +13,12 @@ from scipy import stats
 from rlplug.core.capabilities import Critic, Optimum
 from rlplug.core.codec import Codec
 from rlplug.core.spaces import show, stack
+from rlplug.core.statistics import mean_and_error
 from rlplug.learning.policies import uniform_policy
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.scoring.optimum.sources import right_answer
-from rlplug.scoring.rollouts import mean_and_error, sample, steps_that_matter
+from rlplug.scoring.rollouts import sample, steps_that_matter
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.envs.single_env import reward_of
 from rlplug.simulation.masks import legal_actions

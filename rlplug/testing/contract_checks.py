@@ -57,7 +57,7 @@ class Contract:
         run, log = self.trained
         # The host's probes and evaluation play some more, and an agent may try out its policy.
         most = (1 + TRIAL_SHARE) * run.steps + 4 * 200 + 50 + run.task.surveyed_steps
-        trained = run.task.training.clock.steps
+        trained = run.task.training.counter.steps
         if not run.steps <= len(log.actions) <= most or trained > run.steps + 200:
             raise Failed(
                 f"it took about {len(log.actions):,} steps, and reported {run.steps:,}",

@@ -132,7 +132,7 @@ class Basics:
     def ends(self) -> None:
         events = self.rollout.events
         if (
-            self.task.capped
+            self.task.objective.capped
             and not self.rollout.error
             and not any(e.terminated or e.truncated for e in events)
         ):

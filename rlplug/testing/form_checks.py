@@ -19,7 +19,7 @@ from rlplug.registry.tasks import Problem
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.batches.loop_batch import LoopBatch
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock
+from rlplug.simulation.form import StepCounter
 from rlplug.simulation.task import Task
 from rlplug.testing.rollouts import repr_differs
 from rlplug.testing.verdicts import Failed, Skipped
@@ -42,7 +42,7 @@ def vector(problem: Problem, seed: int) -> None:
     space.seed(seed)
     actions = [stack([space.sample()] * COPIES) for _ in range(min(STEPS, task.horizon))]
     expected = _trace(
-        *_stepper(LoopBatch(task.form, range(COPIES), seed, Clock("the check"))), actions
+        *_stepper(LoopBatch(task.form, range(COPIES), seed, StepCounter("the check"))), actions
     )
     if task.get(Dynamics):
         _compare(

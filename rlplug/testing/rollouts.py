@@ -50,7 +50,7 @@ def roll_out(task: Task, seed: int, noise: int, like: Rollout | None = None) -> 
     space.seed(seed)
     codec, rng, events = Codec.of(space), np.random.default_rng(seed), rollout.events
     # Without a stated limit, episodes run on, to see whether they end at all.
-    horizon, deadline = STEPS if task.capped else task.horizon, perf_counter() + SECONDS
+    horizon, deadline = STEPS if task.objective.capped else task.horizon, perf_counter() + SECONDS
     step, elapsed, given = 0, horizon, None
     with seeded_globals(noise):
         while (

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from rlplug.core.attributes import layers_of
 from rlplug.scoring.optimum.sources import right_answer
 from rlplug.simulation.probes.habits import natural_length
 from rlplug.simulation.randomness.generators import own_generators
 from rlplug.simulation.task import Task
-from rlplug.simulation.wrappers import layers_of
 
 _APART = {
     "exclusive": ("one-instance", "a second instance cannot be built in the same process"),
@@ -43,7 +43,7 @@ def traits_of(task: Task) -> Iterator[tuple[str, str]]:
         yield "remembers", "an episode depends on earlier ones, so each is scored on a fresh copy."
     if step := habits.truncates_at:
         yield "truncates", f"it truncates by itself, as at step {step:,}. Values count up to there."
-    if task.capped and (length := task.examine(natural_length)):
+    if task.objective.capped and (length := task.examine(natural_length)):
         yield "long-episodes", f"its episodes end by themselves, late. Its limit is {length:,}."
     if not habits.ends and habits.slow:
         yield "end-unseen", "the probe reached no episode's end, so a habit may have escaped it."

@@ -10,18 +10,19 @@ import numpy as np
 
 from rlplug.core.codec import Codec
 from rlplug.core.result import Result
+from rlplug.core.spaces import take
 from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Array
 from rlplug.mdp.model import FiniteModel
-from rlplug.runs.episodes import Step, steps_of
+from rlplug.runs.export.episodes import one_copy
 from rlplug.runs.export.exporting import check_not_an_input, output_file
 from rlplug.runs.run import Run
 from rlplug.runs.setup.reopening import load
 from rlplug.runs.setup.request import check_episodes
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock
+from rlplug.simulation.episodes import Turn, play
 from rlplug.text import write_csv
 
 EPISODES, MOST_NUMBERS, ROWS_AT_ONCE = 10, 200_000_000, 4096
@@ -79,15 +80,14 @@ def _played(run: Run, count: int, seed: int) -> Columns:
     actions = Codec.of(task.action_space)
     parts: list[Columns] = []
     rows: list[dict[str, Any]] = []
-    env = SingleEnv(task.form, seed, Clock("the recording"), task.spare())
     rng, numbers = np.random.default_rng(seed + 1), 0
-    with closing(env), seeded_globals(seed):
+    with seeded_globals(seed), one_copy(run, seed, "the recording") as batch:
         for episode in range(count):
-            env.reset()
-            for number, step in enumerate(steps_of(run, env, rng)):
-                rows.append({"episode": episode, "step": number} | _row(step))
-                if step.mask is not None and actions:
-                    rows[-1]["legal"] = bool(step.mask[actions.encode(step.action)])
+            batch.restart(np.arange(min(episode, 1)))
+            for turn in play(batch, run.policy(rng), task.horizon):
+                rows.append({"episode": episode, "step": turn.number} | _row(turn, batch.envs[0]))
+                if turn.masks is not None and actions:
+                    rows[-1]["legal"] = bool(turn.masks[0, actions.encode_batch(turn.actions)[0]])
                 # The episodes to come are taken to be as long as those so far.
                 numbers += len(rows[-1])
                 if numbers * count > MOST_NUMBERS * (episode + 1):
@@ -100,15 +100,16 @@ def _played(run: Run, count: int, seed: int) -> Columns:
     return columns | _labels(run, columns)
 
 
-def _row(step: Step) -> dict[str, Any]:
-    outcome = {name: getattr(step, name) for name in ("reward", "terminated", "truncated")}
-    info = dict(step.info) if isinstance(step.info, Mapping) else {}
+def _row(turn: Turn, env: SingleEnv) -> dict[str, Any]:
+    info = dict(env.info) if isinstance(env.info, Mapping) else {}
     info.pop("action_mask", None)
     return {
-        **dict(_numbers("observation", step.observation)),
-        **dict(_numbers("action", step.action)),
-        **outcome,
-        **dict(_numbers("next_observation", step.next_observation)),
+        **dict(_numbers("observation", take(turn.observations, 0))),
+        **dict(_numbers("action", take(turn.actions, 0))),
+        "reward": float(turn.rewards[0]),
+        "terminated": bool(turn.terminated[0]),
+        "truncated": bool(turn.truncated[0]),
+        **dict(_numbers("next_observation", env.observation)),
         **dict(_numbers("info", info)),
     }
 

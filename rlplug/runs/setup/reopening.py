@@ -205,8 +205,10 @@ def rebuild(
         average=spec.average,
         workers=check_workers(spec.workers if workers is None else workers),
     )
-    problem.task.capped &= problem.task.horizon == spec.horizon
-    problem.task.horizon, problem.task.finds_optimum = spec.horizon, spec.finds_optimum
+    stated = problem.task.objective
+    capped = stated.capped and stated.time_limit == spec.horizon
+    problem.task.objective = replace(stated, time_limit=spec.horizon, capped=capped)
+    problem.task.finds_optimum = spec.finds_optimum
     Finder(problem, sources)
     met = problem.task
     if spec.train_wrappers:

@@ -7,7 +7,6 @@ from time import perf_counter
 from typing import Any
 
 from rlplug.core.agent import unsaved
-from rlplug.core.attributes import changed
 from rlplug.core.budget import Budget
 from rlplug.core.result import Result
 from rlplug.core.state import (
@@ -17,6 +16,7 @@ from rlplug.core.state import (
     restore_global_generators,
     seeded_globals,
 )
+from rlplug.core.summaries import changed
 from rlplug.errors import Interrupted, RunError, log
 from rlplug.runs.checkpoint import Divergence, agent_checkpoint, restore_agent
 from rlplug.runs.result import result_of
@@ -76,8 +76,8 @@ class Supervisor:
         self._signal: int | None = None
         self._saving = False
         self._timing, self._shown = Timing(run, self.budget), 0.0
-        self._uncounted = run.task.training.clock.steps - run.steps
-        run.task.training.clock.watch = self._show_progress
+        self._uncounted = run.task.training.counter.steps - run.steps
+        run.task.training.counter.watch = self._show_progress
 
     def train(self) -> Result:
         result = None
@@ -195,7 +195,7 @@ class Supervisor:
     def _show_progress(self) -> None:
         """Also called in the middle of a rollout, which may take minutes."""
         if perf_counter() - self._shown >= 0.9 * PROGRESS_SECONDS:
-            stepped = self.run.task.training.clock.steps - self._uncounted
+            stepped = self.run.task.training.counter.steps - self._uncounted
             steps = min(max(stepped, self.run.steps), max(self.budget.total, self.run.steps))
             self._record("progress", steps=steps)
             self._timing.warn_if_long(steps)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from rlplug.core.statistics import mean_and_error
 from rlplug.errors import RunError
 from rlplug.scoring.estimators.policy_table import policy_table
 from rlplug.scoring.estimators.sampled import Sampler
 from rlplug.scoring.optimum.sources import Answer
 from rlplug.scoring.player import Player
-from rlplug.scoring.rollouts import Episodes, mean_and_error
+from rlplug.scoring.rollouts import Episodes
 from rlplug.scoring.score import Scores
 
 LEAST_STEPS, QUICK_STEPS = 2000, 400

@@ -5,7 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from rlplug.scoring.rollouts import Episodes, mean_and_error
+from rlplug.core.statistics import mean_and_error
+from rlplug.scoring.rollouts import Episodes
 
 DOUBT, PROOF = 2.5, 5.5
 """Standard errors at which more episodes are played, and at which a claim is false."""

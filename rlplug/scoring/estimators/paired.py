@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from rlplug.core.solver import Estimate
+from rlplug.core.statistics import mean_and_error
 from rlplug.mdp.arrays import Floats
 from rlplug.scoring.estimators.sampled import Sampler
 from rlplug.scoring.player import Act
-from rlplug.scoring.rollouts import Episodes, mean_and_error, steps_that_matter
+from rlplug.scoring.rollouts import Episodes, steps_that_matter
 from rlplug.scoring.score import Scores
 from rlplug.simulation.task import Task
 

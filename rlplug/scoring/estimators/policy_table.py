@@ -14,7 +14,7 @@ from rlplug.mdp.model import FiniteModel
 from rlplug.scoring.player import Player, in_chunks
 from rlplug.simulation.batches.dynamics_batch import DynamicsBatch
 from rlplug.simulation.envs.dynamics_env import ModelDynamics
-from rlplug.simulation.form import Clock
+from rlplug.simulation.form import StepCounter
 
 PROBE_EPISODES, PROBE_STEPS = 32, 1000
 
@@ -53,7 +53,7 @@ def ask_by_state(player: Player, model: FiniteModel, method: str, masks: bool = 
 
 def model_batch(player: Player, model: FiniteModel, size: int, seed: int) -> DynamicsBatch:
     dynamics = ModelDynamics(model, player.task.observation_space, player.task.action_space)
-    return DynamicsBatch(player.task.form, dynamics, size, seed, Clock("evaluation"))
+    return DynamicsBatch(player.task.form, dynamics, size, seed, StepCounter("evaluation"))
 
 
 def _visits(player: Player, model: FiniteModel, steps: int, actions: Ints) -> Iterator[Ints]:

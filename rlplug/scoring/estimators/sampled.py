@@ -11,6 +11,7 @@ import numpy as np
 from rlplug.core.capabilities import Optimum
 from rlplug.core.codec import Codec
 from rlplug.core.state import child_seed
+from rlplug.core.statistics import mean_and_error
 from rlplug.mdp.arrays import Floats, Ints
 from rlplug.mdp.model import FiniteModel
 from rlplug.scoring.estimators.best_policy import least_regret
@@ -25,7 +26,7 @@ from rlplug.scoring.estimators.policy_table import model_batch
 from rlplug.scoring.optimum.sources import Answer
 from rlplug.scoring.pace import Pace
 from rlplug.scoring.player import Act, Player
-from rlplug.scoring.rollouts import Episodes, Regret, mean_and_error, sample, steps_that_matter
+from rlplug.scoring.rollouts import Episodes, Regret, sample, steps_that_matter
 from rlplug.scoring.score import Scores
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.batches.dynamics_batch import DynamicsBatch

@@ -12,16 +12,16 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from rlplug.archive import load_tree, save_tree
-from rlplug.core.attributes import FILE_MODULE_PREFIX, summaries
+from rlplug.core.attributes import layers_of
 from rlplug.core.solver import Coordinates, Solver
 from rlplug.core.state import State
+from rlplug.core.summaries import FILE_MODULE_PREFIX, summaries
 from rlplug.errors import InputError
 from rlplug.registry.sources import Sources
 from rlplug.registry.tasks import Problem
 from rlplug.secrecy import is_secret
 from rlplug.simulation.probes.changes import Probe, agree
 from rlplug.simulation.randomness.generators import held_in_common
-from rlplug.simulation.wrappers import layers_of
 
 MAX_BYTES = 2**30
 """Beyond it, the entries that were used longest ago are deleted."""

@@ -8,7 +8,7 @@ from rlplug.core.capabilities import Dynamics, Env
 from rlplug.core.solver import Coordinates, Effort, Inquiry
 from rlplug.core.state import child_seed
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 from rlplug.simulation.randomness.generators import own_generators, shared_generators
 from rlplug.simulation.task import Task
 
@@ -43,7 +43,7 @@ def inquiry_for(task: Task, question: Question) -> Inquiry:
 
 
 def _single(form: Form, seed: int) -> SingleEnv:
-    return SingleEnv(form, child_seed(seed, "search"), Clock("the search"))
+    return SingleEnv(form, child_seed(seed, "search"), StepCounter("the search"))
 
 
 def _generators(env: Env) -> list[Any]:

@@ -18,7 +18,7 @@ from rlplug.registry.user_files import pack, unpack
 from rlplug.scoring.optimum.cache import Memory
 from rlplug.scoring.optimum.displays import displays
 from rlplug.scoring.optimum.inquiry import Question, inquiry_for
-from rlplug.simulation.form import Clock
+from rlplug.simulation.form import StepCounter
 from rlplug.simulation.probes.changes import Probe, probe_of
 from rlplug.simulation.processes.workers import Worker
 
@@ -136,7 +136,9 @@ class Finder:
                 worker.send(_search_parcel, parcel)
                 patience = question.seconds + GRACE_SECONDS + 100 * self._task.habits.step_seconds
                 entry: State = worker.receive(
-                    Clock("the search"), patience, show and (lambda: show(perf_counter() - started))
+                    StepCounter("the search"),
+                    patience,
+                    show and (lambda: show(perf_counter() - started)),
                 )
                 return entry
         except RunError as error:

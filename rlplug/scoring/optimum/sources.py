@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rlplug.core.attributes import layers_of
 from rlplug.core.capabilities import Optimum, OptimumKind, plain
 from rlplug.core.solver import Estimate, NoOptimum
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.simulation.task import Task
-from rlplug.simulation.wrappers import keeps_the_optimum, layers_of
+from rlplug.simulation.wrappers import keeps_the_optimum
 
 if TYPE_CHECKING:
     from rlplug.mdp.planning import Solution

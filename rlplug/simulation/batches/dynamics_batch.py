@@ -8,12 +8,14 @@ from rlplug.core.capabilities import Dynamics
 from rlplug.core.state import State, capture_attributes, revive_attributes
 from rlplug.mdp.arrays import Bools, Floats, Ints
 from rlplug.simulation.batches.array_batch import ArrayBatch
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 
 
 class DynamicsBatch(ArrayBatch):
-    def __init__(self, form: Form, dynamics: Dynamics, size: int, seed: int, clock: Clock) -> None:
-        super().__init__(form, size, clock)
+    def __init__(
+        self, form: Form, dynamics: Dynamics, size: int, seed: int, counter: StepCounter
+    ) -> None:
+        super().__init__(form, size, counter)
         self._dynamics, self.rng = dynamics, np.random.default_rng(seed)
         self.states = dynamics.initial(size, self.rng)
 

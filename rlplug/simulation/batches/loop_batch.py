@@ -12,9 +12,9 @@ from rlplug.core.spaces import stack, take
 from rlplug.core.state import State, child_seed
 from rlplug.mdp.arrays import Array, Bools, Floats, Ints
 from rlplug.simulation.batches.batch import Batch
-from rlplug.simulation.envs.random_play import random_steps
+from rlplug.simulation.envs.random_play import random_play
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 from rlplug.simulation.tally import Totals
 
 HEAD_START = 17
@@ -25,11 +25,16 @@ class LoopBatch(Batch):
     """Holds those `rows` of a batch. With a `stock`, it borrows instances and gives them back."""
 
     def __init__(
-        self, form: Form, rows: range, seed: int, clock: Clock, stock: list[Env] | None = None
+        self,
+        form: Form,
+        rows: range,
+        seed: int,
+        counter: StepCounter,
+        stock: list[Env] | None = None,
     ) -> None:
-        self.size, self._form, self.clock, self._stock = len(rows), form, clock, stock
+        self.size, self._form, self.counter, self._stock = len(rows), form, counter, stock
         self.envs = [
-            SingleEnv(form, child_seed(seed, row), clock, stock.pop() if stock else None)
+            SingleEnv(form, child_seed(seed, row), counter, stock.pop() if stock else None)
             for row in rows
         ]
         self.gave_up = np.zeros(self.size, bool)
@@ -62,8 +67,8 @@ class LoopBatch(Batch):
     def step(self, actions: Any, rows: Ints | None = None) -> tuple[Floats, Bools, Bools]:
         rewards, terminated, truncated, _ = zip(*self.outcomes(actions, rows), strict=True)
         self.gave_up = np.array([env.gave_up for env in self.envs])
-        if self.clock.watch:
-            self.clock.watch()
+        if self.counter.watch:
+            self.counter.watch()
         return np.array(rewards), np.array(terminated), np.array(truncated)
 
     def outcomes(self, actions: Any, rows: Ints | None) -> list[tuple[float, bool, bool, bool]]:
@@ -138,5 +143,7 @@ def _writer(place: Array, check: Callable[[Any], Any]) -> Callable[[Any], Array]
 
 
 def _wander(form: Form, env: Env, seed: int, steps: int) -> None:
-    for _ in islice(random_steps(SingleEnv(form, seed, Clock("a head start"), env), seed), steps):
+    for _ in islice(
+        random_play(SingleEnv(form, seed, StepCounter("a head start"), env), seed), steps
+    ):
         pass

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from rlplug.core.attributes import changed, summaries
 from rlplug.core.spaces import each, stack, take
 from rlplug.core.state import State, capture, capture_attributes, child_seed, revive_attributes
+from rlplug.core.summaries import changed, summaries
 from rlplug.errors import describe, log
 from rlplug.mdp.arrays import Bools, Floats, Ints
 from rlplug.simulation.batches.array_batch import ArrayBatch
 from rlplug.simulation.envs.lanes import Restart, Vector, lane_of
 from rlplug.simulation.envs.single_env import LOST_STATE
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 from rlplug.simulation.masks import flat_mask
 from rlplug.simulation.randomness.generators import own_generators, reseed, set_state, state_of
 from rlplug.simulation.tally import Tally, Totals
@@ -25,9 +25,15 @@ class VectorBatch(ArrayBatch):
     """It uses the first `size` lanes. What a lane does between its end and `restart` is ignored."""
 
     def __init__(
-        self, form: Form, vector: Vector, restart: Restart, size: int, seed: int, clock: Clock
+        self,
+        form: Form,
+        vector: Vector,
+        restart: Restart,
+        size: int,
+        seed: int,
+        counter: StepCounter,
     ) -> None:
-        super().__init__(form, size, clock)
+        super().__init__(form, size, counter)
         self._vector, self._restart, self._exact = vector, restart, True
         for number, source in enumerate(own_generators(vector.unwrapped, False)):
             reseed(source, child_seed(seed, "own", number))
@@ -107,7 +113,7 @@ class VectorBatch(ArrayBatch):
         try:
             self._note(*self._restart(self._vector, mask), rows)
         except Exception as error:
-            raise self._clock.fault(
+            raise self._counter.fault(
                 self._form.name, f"raised {describe(error)} in reset"
             ) from error
         for row in rows:

@@ -10,9 +10,9 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from rlplug.core.attributes import summaries, summary
 from rlplug.core.spaces import stack, take
 from rlplug.core.state import seeded_globals
+from rlplug.core.summaries import summaries, summary
 from rlplug.mdp.arrays import Array, Bools
 from rlplug.simulation.randomness.generators import own_generators, reseed, set_state, state_of
 

@@ -9,7 +9,6 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
-from rlplug.core.attributes import changed, summaries
 from rlplug.core.capabilities import Env
 from rlplug.core.spaces import checker, show
 from rlplug.core.state import (
@@ -20,9 +19,10 @@ from rlplug.core.state import (
     revive_attributes,
     seeded_globals,
 )
+from rlplug.core.summaries import changed, summaries
 from rlplug.errors import RunError, describe, log, near_miss
 from rlplug.mdp.arrays import Bools
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 from rlplug.simulation.ledger import Ledger
 from rlplug.simulation.randomness.seeding import Seeder
 from rlplug.simulation.tally import NUMBERS, Tally, Totals
@@ -36,7 +36,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     Masks follow `action_masks`.
     """
 
-    def __init__(self, form: Form, seed: int, clock: Clock, env: Env | None = None) -> None:
+    def __init__(self, form: Form, seed: int, counter: StepCounter, env: Env | None = None) -> None:
         self.env = form.build(None) if env is None else env
         self.observation_space = form.observation_space
         self.action_space = form.action_space
@@ -54,11 +54,11 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             codec.encode if codec else checker(form.observation_space)
         )
         """Checks and copies what the environment shows."""
-        self._form, self._clock, self._horizon = form, clock, form.horizon
+        self._form, self._counter, self._horizon = form, counter, form.horizon
         self._seeder, self._seed = Seeder(self.env, form.habits), cast(int | None, seed)
         self._restored_at = -1
         self._raw: Any = None
-        self._info: dict[str, Any] = {}
+        self.info: dict[str, Any] = {}
         self._mask: Bools | None = None
         self._decode = form.action_codec.decode if form.action_codec else None
         self._step = self._step_with_own_streams if self._seeder.borrowed else self.env.step
@@ -66,14 +66,14 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        if self.running and self._restored_at == self._clock.steps:
+        if self.running and self._restored_at == self._counter.steps:
             self.exact = False
         seed, self._seed = self._seeder.for_reset(self._seed if seed is None else int(seed)), None
         self.tally.steps = {}  # Of an episode that the agent left.
         try:
             with self._seeder.borrowed or nullcontext():
                 outcome = self.env.reset(seed=seed, **({"options": options} if options else {}))
-            self._raw, self._info = outcome
+            self._raw, self.info = outcome
         except (Exception, SystemExit) as error:
             raise self._fault(f"raised {describe(error)} in reset") from error
         self.running, self.gave_up, self.elapsed, self._mask = True, False, 0, None
@@ -81,10 +81,10 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             self.observation = self.observe(self._raw)
         except Exception as error:
             raise self.bad_observation(error) from None
-        return self.observation, self._info
+        return self.observation, self.info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._clock.steps += 1
+        self._counter.steps += 1
         self.elapsed += 1
         seen, chosen = self.observation, action
         if self._decode:
@@ -113,7 +113,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         except Exception as error:
             raise self.bad_observation(error) from None
         truncated = not terminated and (self.gave_up or self.elapsed >= self._horizon)
-        self.running, self._mask, self._info = not (terminated or truncated), None, info
+        self.running, self._mask, self.info = not (terminated or truncated), None, info
         if not self.running:
             self.tally.end_episode()
         if self.ledger:
@@ -128,7 +128,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         """Which actions are legal now, or None if the task has no masks."""
         if self._mask is None and self._form.masks:
             try:
-                self._mask = self._form.masks.read(self.env, self._raw, self._info)
+                self._mask = self._form.masks.read(self.env, self._raw, self.info)
             except ValueError as error:
                 raise self._fault(f"gave a mask that does not fit: {error}") from None
         return self._mask
@@ -180,7 +180,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         else:
             revive_attributes(inner, state["attributes"])
             self.observation, self.running, self.elapsed, self._mask = revive(state["own"])
-            self._restored_at = self._clock.steps
+            self._restored_at = self._counter.steps
             if lost := changed(state.get("unsaved", {}), self._unsaved(state["attributes"])):
                 self.exact = False
                 log.warning(LOST_STATE, self._form.name, ", ".join(lost))
@@ -193,7 +193,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         return summaries({n: value for n, value in vars(inner).items() if n not in saved}, True)
 
     def _fault(self, event: str) -> RunError:
-        return self._clock.fault(self._form.name, event)
+        return self._counter.fault(self._form.name, event)
 
     def bad_observation(self, error: Exception) -> RunError:
         space = show(self._form.raw_observation_space)

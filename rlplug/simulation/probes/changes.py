@@ -11,14 +11,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from rlplug.core.attributes import FILE_MODULE_PREFIX, summaries, summary
 from rlplug.core.capabilities import Env
 from rlplug.core.state import seeded_globals
+from rlplug.core.summaries import FILE_MODULE_PREFIX, summaries, summary
 from rlplug.errors import InputError, RunError
 from rlplug.simulation.envs.dynamics_env import ModelEnv
-from rlplug.simulation.envs.random_play import random_steps
+from rlplug.simulation.envs.random_play import random_play
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 
 STEPS, SECONDS = 64, 0.25
 """A slow environment takes fewer steps."""
@@ -68,14 +68,14 @@ def agree(one: Probe, other: Probe, within: float = OTHER_MACHINE) -> bool:
 
 
 def _trial(form: Form, raw: Env, steps: int, deadline: float) -> Probe:
-    env = SingleEnv(form, 0, Clock("a probe"), raw)
+    env = SingleEnv(form, 0, StepCounter("a probe"), raw)
     trial = Probe(rewards=[], observations=[], constants={})
     # A fault in the environment is for training to report.
     with seeded_globals(0), suppress(RunError):
         rewards, observations = [], [env.reset()[0]]
         trial.constants.update(_constants(raw))
-        for step, (observation, reward, ended, _) in enumerate(
-            islice(random_steps(env, 0), steps), 1
+        for step, (observation, reward, ended, *_) in enumerate(
+            islice(random_play(env, 0), steps), 1
         ):
             observations.append(observation)
             rewards += [reward, reward * ended]

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from rlplug.core.attributes import summaries, summary
 from rlplug.core.capabilities import Env, plain
 from rlplug.core.state import seeded_globals
+from rlplug.core.summaries import summaries, summary
 from rlplug.errors import InputError, RunError
-from rlplug.simulation.envs.random_play import random_steps
+from rlplug.simulation.envs.random_play import random_play
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock, Form, Habits
+from rlplug.simulation.form import Form, Habits, StepCounter
 from rlplug.simulation.randomness.generators import (
     held_in_common,
     own_generators,
@@ -52,7 +52,7 @@ def natural_length(form: Form, env: Env) -> int | None:
 
     def length(seed: int) -> int | None:
         single = _single(unlimited, env, seed)
-        for _ in islice(random_steps(single, seed), LONGEST_EPISODE):
+        for _ in islice(random_play(single, seed), LONGEST_EPISODE):
             if not single.running:
                 return single.elapsed
             # The longer it goes on, the less likely it is to end at all.
@@ -78,11 +78,11 @@ def restores_exactly(form: Form, env: Env) -> bool:
     """Whether a restored copy goes on as it did. A library's generator is in no attribute."""
 
     def going_on() -> float:
-        return summary(list(islice(random_steps(single, 2), steps)), whole=True)
+        return summary(list(islice(random_play(single, 2), steps)), whole=True)
 
     steps = int(np.clip(END_SECONDS / max(form.habits.step_seconds, 1e-9), MIN_STEPS, USUAL_STEPS))
     with seeded_globals(0), suppress(RunError):
-        next(random_steps(single := SingleEnv(form, 1, Clock("a probe"), env), 1))
+        next(random_play(single := SingleEnv(form, 1, StepCounter("a probe"), env), 1))
         state, first = single.state(), going_on()
         single.restore(state)
         return going_on() == first
@@ -105,7 +105,7 @@ def _watch(form: Form, env: Env) -> tuple[Habits, int]:
         single.reset()
         habits = replace(habits, reset_seconds=perf_counter() - times[0])
         times = [perf_counter()]
-        for _, _, terminated, _ in random_steps(single, 1):
+        for _, _, terminated, *_ in random_play(single, 1):
             times.append(perf_counter())
             if terminated or single.gave_up:
                 cut = single.elapsed if not terminated else habits.truncates_at
@@ -132,7 +132,7 @@ def _with_precautions(form: Form, env: Env) -> Habits:
     """The trial saw no end, where an episode may first draw, or first pay what it has kept."""
     habits, before = form.habits, _in_common(env)
     with suppress(RunError):
-        list(islice(random_steps(_single(form, env, 2), 2), MIN_STEPS))
+        list(islice(random_play(_single(form, env, 2), 2), MIN_STEPS))
     if _in_common(env) != before:
         habits = replace(habits, apart="interferes")
     if habits.step_seconds * MAX_STEPS < END_SECONDS:
@@ -191,11 +191,11 @@ def _compare_copies(form: Form, used: Env, steps: int, instances: ExitStack) -> 
 def _trace(form: Form, env: Env, seed: int, steps: int, beside: Env | None = None) -> list[float]:
     """What happens under the same actions, perhaps while another copy is stepped in between."""
     single, trace = _single(form, env, seed), []
-    others = random_steps(_single(form, beside, 3), 3) if beside else repeat(None)
+    others = random_play(_single(form, beside, 3), 3) if beside else repeat(None)
     with suppress(RunError):
         for length in (steps, min(steps, 8)):
             trace.append(summary(single.reset()[0], whole=True))
-            for outcome in islice(random_steps(single, 1), length):
+            for outcome in islice(random_play(single, 1), length):
                 trace.append(summary(outcome, whole=True))
                 with suppress(RunError):
                     next(others, None)
@@ -203,7 +203,7 @@ def _trace(form: Form, env: Env, seed: int, steps: int, beside: Env | None = Non
 
 
 def _single(form: Form, env: Env, seed: int) -> SingleEnv:
-    return SingleEnv(replace(form, saved=None), seed, Clock("a probe"), env)
+    return SingleEnv(replace(form, saved=None), seed, StepCounter("a probe"), env)
 
 
 def _states(sources: Iterable[Any]) -> list[float]:

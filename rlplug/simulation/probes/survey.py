@@ -1,22 +1,21 @@
 """What a short spell of random play shows of a task, for settings to derive from."""
 
-import copy
 import math
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import islice
 
 import numpy as np
 
 from rlplug.core.capabilities import Env
-from rlplug.core.codec import Codec
 from rlplug.core.spaces import as_bytes
 from rlplug.core.state import seeded_globals
 from rlplug.errors import RunError
 from rlplug.mdp.arrays import Floats
+from rlplug.simulation.envs.random_play import random_play
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 
 BUDGET_SHARE = 0.02
 MOST_STEPS = ((0.3, 0), (0.03, 40), (0.003, 400), (0.0, 2000))
@@ -55,25 +54,14 @@ def survey_steps(budget: int, step_seconds: float) -> int:
 
 def survey_of(steps: int, form: Form, env: Env) -> Survey:
     """A fault is for training to report."""
-    single, rng = (
-        SingleEnv(replace(form, saved=None), 1, Clock("a probe"), env),
-        np.random.default_rng(0),
-    )
-    (space := copy.deepcopy(form.action_space)).seed(0)
-    codec, tried = Codec.of(space), [space.sample() for _ in range(TRIED_ACTIONS)]
-    by_action: defaultdict[int, Counter[float]] = defaultdict(Counter)
+    single = SingleEnv(replace(form, saved=None), 1, StepCounter("a probe"), env)
+    by_action: defaultdict[int | None, Counter[float]] = defaultdict(Counter)
     rewards, lengths, seen, ends, telling = [], [], set(), False, 0
     longest: list[float] = []
     with seeded_globals(0), suppress(RunError):
-        for _ in range(steps):
-            if not single.running:
-                single.reset()
-            if (mask := single.action_masks()) is not None:
-                choice = int(rng.choice(np.flatnonzero(mask)))
-            else:
-                choice = int(rng.integers(codec.size if codec else TRIED_ACTIONS))
-            action: Any = codec.decode(choice) if codec else tried[choice]
-            observation, reward, terminated, _, _ = single.step(action)
+        for observation, reward, terminated, _, choice in islice(
+            random_play(single, 0, TRIED_ACTIONS), steps
+        ):
             seen.add(hash(as_bytes(observation)))
             rewards.append(reward)
             if single.elapsed > len(longest):

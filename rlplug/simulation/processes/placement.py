@@ -9,7 +9,7 @@ from rlplug.errors import InputError, RunError
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.batches.loop_batch import LoopBatch
 from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 from rlplug.simulation.processes.worker_batch import WorkerBatch
 from rlplug.simulation.processes.worker_env import WorkerEnv
 from rlplug.simulation.processes.workers import PATIENCE, Holdings, Worker
@@ -35,10 +35,10 @@ class Placement:
         self._prober: list[Worker] = []
         self._building_seconds = 0.0
 
-    def batch(self, form: Form, size: int, seed: int, clock: Clock) -> Batch:
+    def batch(self, form: Form, size: int, seed: int, counter: StepCounter) -> Batch:
         _stop(self._prober)
         self._prober = []
-        reused = form.habits.reused and clock.purpose != "training"
+        reused = form.habits.reused and counter.purpose != "training"
         if form.habits.apart:
             if size > MAX_PROCESSES:
                 raise InputError(
@@ -48,27 +48,27 @@ class Placement:
             workers = [self._idle.pop() for _ in range(min(size, len(self._idle)) * reused)]
             workers += self._start(form, size - len(workers))
             release = self._idle.extend if reused else _stop
-            return WorkerBatch(form, size, seed, clock, workers, reused, release)
+            return WorkerBatch(form, size, seed, counter, workers, reused, release)
         if self.workers == 1:
-            return LoopBatch(form, range(size), seed, clock, self._stock if reused else None)
+            return LoopBatch(form, range(size), seed, counter, self._stock if reused else None)
         self._shared += self._start(form, min(self.workers, size) - len(self._shared))
-        return WorkerBatch(form, size, seed, clock, self._shared[:size], reused, lambda _: None)
+        return WorkerBatch(form, size, seed, counter, self._shared[:size], reused, lambda _: None)
 
-    def single(self, form: Form, seed: int, clock: Clock) -> SingleEnv:
+    def single(self, form: Form, seed: int, counter: StepCounter) -> SingleEnv:
         if not form.habits.apart:
-            return SingleEnv(form, seed, clock)
-        return cast(SingleEnv, WorkerEnv(form, self.batch(form, 1, seed, clock)))
+            return SingleEnv(form, seed, counter)
+        return cast(SingleEnv, WorkerEnv(form, self.batch(form, 1, seed, counter)))
 
     def examine(self, probe: Callable[[Form, Env], T], form: Form, env: Env, steps: int = 0) -> T:
         """`probe(form, env)`. With workers, a crash or a hang in it is confined to one of them."""
         if self.workers == 1 and form.habits.apart != "exclusive":
             return probe(form, env)
-        clock = Clock("a probe")
+        counter = StepCounter("a probe")
         if not self._prober or self._prober[0].broken:
             self._prober, started = self._start(form, 1), perf_counter()
             self._prober[0].send(_hold_one, form, building=True)
             try:
-                self._prober[0].receive(clock)
+                self._prober[0].receive(counter)
             except RunError as error:
                 if not form.habits.apart:
                     raise
@@ -78,7 +78,7 @@ class Placement:
         patience = 20 * self._limit if self._limit else PATIENCE
         patience += 5 * self._building_seconds + (30 + 3 * steps) * form.habits.step_seconds
         self._prober[0].send(_examine, probe, form, building=True)
-        return cast(T, self._prober[0].receive(clock, patience))
+        return cast(T, self._prober[0].receive(counter, patience))
 
     def close(self) -> None:
         _stop(self._all)

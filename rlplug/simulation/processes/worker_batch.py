@@ -12,7 +12,7 @@ from rlplug.errors import RunError
 from rlplug.mdp.arrays import Bools, Floats, Ints
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.batches.loop_batch import LoopBatch
-from rlplug.simulation.form import Clock, Form
+from rlplug.simulation.form import Form, StepCounter
 from rlplug.simulation.processes.workers import Holdings, Worker, WorkerLost
 from rlplug.simulation.randomness.generators import lend_numpy
 from rlplug.simulation.tally import Totals
@@ -32,12 +32,12 @@ class WorkerBatch(Batch):
         form: Form,
         size: int,
         seed: int,
-        clock: Clock,
+        counter: StepCounter,
         workers: list[Worker],
         reused: bool,
         release: Callable[[list[Worker]], None],
     ) -> None:
-        self.size, self._form, self._clock, self._key = size, form, clock, next(_keys)
+        self.size, self._form, self._counter, self._key = size, form, counter, next(_keys)
         self._workers, self._release = workers, release
         self._edges = [size * n // len(workers) for n in range(len(workers) + 1)]
         self._parts = [slice(*edges) for edges in pairwise(self._edges)]
@@ -46,10 +46,10 @@ class WorkerBatch(Batch):
         self.gave_up = np.zeros(size, bool)
         for worker, rows in zip(workers, pairwise(self._edges), strict=True):
             worker.send(
-                _make, self._key, form, range(*rows), seed, clock.purpose, reused, building=True
+                _make, self._key, form, range(*rows), seed, counter.purpose, reused, building=True
             )
         for worker in workers:
-            worker.receive(clock)
+            worker.receive(counter)
 
     @property
     def observations(self) -> Any:
@@ -76,12 +76,12 @@ class WorkerBatch(Batch):
             for n, part in self._call("outcomes", calls).items():
                 outcome.T[shares[n]] = part
         terminated, truncated, self.gave_up[slice(None) if rows is None else rows] = outcome[1:] > 0
-        self._clock.steps += len(terminated)
+        self._counter.steps += len(terminated)
         # Lending NumPy's generator drops its spare normal number, as it would in this process.
         if "np.random" in self._form.habits.shared_generators:
             lend_numpy()
-        if self._clock.watch:
-            self._clock.watch()
+        if self._counter.watch:
+            self._counter.watch()
         return outcome[0].copy(), terminated, truncated
 
     def restart(self, rows: Ints) -> None:
@@ -122,12 +122,12 @@ class WorkerBatch(Batch):
     ) -> dict[int, Any]:
         calls = dict.fromkeys(range(len(self._workers)), ()) if calls is None else calls
         for n, arguments in calls.items():
-            self._workers[n].settle(self._clock)
-            self._workers[n].send(_do, self._key, self._clock.steps, method, arguments)
+            self._workers[n].settle(self._counter)
+            self._workers[n].send(_do, self._key, self._counter.steps, method, arguments)
         answers, faults = {}, []
         for n in calls:
             try:
-                answers[n], view, self._exact[n] = self._workers[n].receive(self._clock)
+                answers[n], view, self._exact[n] = self._workers[n].receive(self._counter)
             except WorkerLost:
                 raise
             except RunError as fault:
@@ -142,12 +142,14 @@ class WorkerBatch(Batch):
 def _make(
     held: Holdings, key: int, form: Form, rows: range, seed: int, purpose: str, reused: bool
 ) -> None:
-    held.batches[key] = LoopBatch(form, rows, seed, Clock(purpose), held.stock if reused else None)
+    held.batches[key] = LoopBatch(
+        form, rows, seed, StepCounter(purpose), held.stock if reused else None
+    )
 
 
 def _do(held: Holdings, key: int, steps: int, method: str, arguments: tuple[Any, ...]) -> Any:
     batch = held.batches.pop(key) if method == "close" else held.batches[key]
-    batch.clock.steps = steps
+    batch.counter.steps = steps
     answer = getattr(batch, method)(*arguments)
     view = (batch.observations, batch.masks) if method in ("outcomes", "restart") else None
     return answer, view, batch.exact

@@ -16,7 +16,7 @@ import cloudpickle
 
 from rlplug.core.capabilities import Env
 from rlplug.errors import RunError, describe, log
-from rlplug.simulation.form import Clock
+from rlplug.simulation.form import StepCounter
 from rlplug.simulation.processes.child import Child, death, end_own_group
 
 PATIENCE, PATIENCE_FACTOR, BUILDING_PATIENCE = 30.0, 50, 600.0
@@ -52,13 +52,16 @@ class Worker:
         with suppress(OSError):  # `receive` says how it died.
             self._child.connection.send_bytes(message)
 
-    def settle(self, clock: Clock) -> None:
+    def settle(self, counter: StepCounter) -> None:
         """Drop the answer that it still owes to an evaluation which a signal has cut short."""
         if self.broken:
-            self.receive(clock)
+            self.receive(counter)
 
     def receive(
-        self, clock: Clock, patience: float | None = None, waiting: Callable[[], None] | None = None
+        self,
+        counter: StepCounter,
+        patience: float | None = None,
+        waiting: Callable[[], None] | None = None,
     ) -> Any:
         child, usual = self._child, PATIENCE + PATIENCE_FACTOR * self._slowest
         patience = patience or (BUILDING_PATIENCE if self._building else self._limit or usual)
@@ -70,14 +73,16 @@ class Worker:
                     waiting()
                 if perf_counter() - self._asked > patience:
                     child.close(0)
-                    hung = clock.fault(self._name, f"hung: it gave no answer for {patience:,.0f} s")
+                    hung = counter.fault(
+                        self._name, f"hung: it gave no answer for {patience:,.0f} s"
+                    )
                     hint = "If a step may take that long, set metadata['max_step_seconds']."
                     raise WorkerLost(f"{hung}\n{hint}")
             answer, error, warnings = pickle.loads(child.connection.recv_bytes())
         except (EOFError, OSError):
             child.close(CLOSING_SECONDS)
             event = f"lost its worker process, which {death(child.process.exitcode)}"
-            raise WorkerLost(str(clock.fault(self._name, event))) from None
+            raise WorkerLost(str(counter.fault(self._name, event))) from None
         self.broken = False
         if not self._building:
             self._slowest = max(self._slowest, perf_counter() - self._asked)

@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from random import Random
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -11,10 +11,10 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
+from rlplug.core.attributes import Entries, Path, layers_of, walk
 from rlplug.core.capabilities import Env
 from rlplug.core.spaces import leaves
 from rlplug.core.state import seeded_globals
-from rlplug.simulation.wrappers import layers_of
 
 Source = np.random.Generator | np.random.RandomState | Random
 MAX_SEARCHED = 64
@@ -24,27 +24,29 @@ MAX_SEARCHED = 64
 def own_generators(env: Any, in_spaces: bool) -> list[Source]:
     """Those in the attributes of the environment and its wrappers, and in what these hold."""
     layers = [*layers_of(env), env.unwrapped]
-    found = {id(source): source for layer in layers for source in _within(vars(layer), 3)}
+    found = {
+        id(value): value
+        for layer in layers
+        for _, value in walk(vars(layer).items(), _holding)
+        if isinstance(value, Source)
+    }
     for space in vars(env.unwrapped).values() if in_spaces else ():
         for leaf in leaves(space) if isinstance(space, gymnasium.Space) else ():
             found[id(leaf.np_random)] = leaf.np_random
     return list(found.values())
 
 
-def _within(attributes: Mapping[Any, Any], depth: int) -> Iterator[Source]:
-    for value in attributes.values():
-        if isinstance(value, Source):
-            yield value
-        elif isinstance(value, FunctionType | BuiltinFunctionType | MethodType):
-            yield from _within(_captured_by(value), depth - 1) if depth > 1 else ()
-        elif depth > 1 and not isinstance(
-            value, gymnasium.Space | gymnasium.Env | type | ModuleType
-        ):
-            if isinstance(value, list | tuple):
-                value = dict(enumerate(value[: MAX_SEARCHED + 1]))
-            inner = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-            if len(inner) <= MAX_SEARCHED:
-                yield from _within(inner, depth - 1)
+def _holding(path: Path, value: Any) -> Entries | None:
+    if len(path) > 2 or isinstance(
+        value, Source | gymnasium.Space | gymnasium.Env | type | ModuleType
+    ):
+        return None
+    if isinstance(value, FunctionType | BuiltinFunctionType | MethodType):
+        return _captured_by(value).items()
+    if isinstance(value, list | tuple):
+        value = dict(enumerate(value[: MAX_SEARCHED + 1]))
+    inner = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    return inner.items() if len(inner) <= MAX_SEARCHED else None
 
 
 def _captured_by(function: Any) -> dict[Any, Any]:
