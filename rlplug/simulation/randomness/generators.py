@@ -14,7 +14,7 @@ import numpy as np
 from rlplug.core.attributes import Entries, Path, layers_of, walk
 from rlplug.core.capabilities import Env
 from rlplug.core.spaces import leaves
-from rlplug.core.state import seeded_globals
+from rlplug.core.state import seeded_globals, set_state, state_of
 
 Source = np.random.Generator | np.random.RandomState | Random
 MAX_SEARCHED = 64
@@ -64,23 +64,6 @@ def reseed(source: Source, seed: int) -> None:
         source.bit_generator.state = type(source.bit_generator)(seed).state
     else:
         source.seed(seed % 2**32)
-
-
-def state_of(source: Any) -> Any:
-    if isinstance(source, np.random.Generator):
-        return source.bit_generator.state
-    if isinstance(source, np.random.RandomState):
-        return source.get_state(legacy=False)
-    return source.getstate()
-
-
-def set_state(source: Any, state: Any) -> None:
-    if isinstance(source, np.random.Generator):
-        source.bit_generator.state = state
-    elif isinstance(source, np.random.RandomState):
-        source.set_state(state)
-    else:
-        source.setstate(state)
 
 
 class _Torch:

@@ -6,15 +6,9 @@ from typing import Any
 import numpy as np
 
 from rlplug.core.capabilities import Env
-from rlplug.core.state import State, capture, child_seed
+from rlplug.core.state import State, capture, child_seed, set_state, state_of
 from rlplug.simulation.form import Habits
-from rlplug.simulation.randomness.generators import (
-    Borrowed,
-    own_generators,
-    reseed,
-    set_state,
-    state_of,
-)
+from rlplug.simulation.randomness.generators import Borrowed, Source, own_generators, reseed
 
 
 class Seeder:
@@ -30,7 +24,11 @@ class Seeder:
         """The seed to pass on. One that is given also reaches what `reset` would not seed."""
         self._seed, self._episodes = (self._seed, self._episodes + 1) if seed is None else (seed, 0)
         if seed is not None:
-            self._env.unwrapped.np_random = np.random.default_rng(seed)
+            own: Any = self._env.unwrapped.np_random
+            if type(own) is np.random.Generator or own is None:
+                self._env.unwrapped.np_random = np.random.default_rng(seed)
+            elif isinstance(own, Source) and own is not np.random.mtrand._rand:
+                reseed(own, seed)  # The class relies on the methods of its kind.
             with self.borrowed or nullcontext():
                 for name, source in self._sources().items():
                     reseed(source, child_seed(seed, "own", name))
