@@ -12,9 +12,11 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics, TimeLimit
 
+from rlplug.core.old_gym import OldGym
 from rlplug.mdp.arrays import Array, Bools, Floats, Ints
 
 Env = gymnasium.Env[Any, Any]
+_IDLE_WRAPPERS = (OldGym, OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics, TimeLimit)
 OptimumKind = Literal["exact", "estimated", "attained"]
 """An estimate is right within its error. What is attained, a policy earns: a better may exist."""
 
@@ -167,10 +169,15 @@ class DrawnOptions:
 def plain(env: Env) -> Env | None:
     """The unwrapped environment, or None if a wrapper may change what it does."""
     while isinstance(env, gymnasium.Wrapper):
-        if type(env) not in (OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics, TimeLimit):
+        if type(env) not in _IDLE_WRAPPERS:
             return None
         env = env.env
     return env
+
+
+def is_gymnasiums(env: Env) -> bool:
+    """One of its own tasks, as it is. These keep its conventions, and never truncate."""
+    return type(plain(env)).__module__.startswith("gymnasium.envs.")
 
 
 def offered_by(env: Env, kind: type) -> Any:

@@ -12,7 +12,7 @@ from rlplug.mdp.arrays import Bools, Floats
 from rlplug.mdp.model import FiniteModel
 
 Effort = Literal["coarse", "usual", "asked"]
-"""A coarse answer must not depend on the clock. Only one that is asked for may be just attained."""
+"""A coarse answer is not refined. Only one that is asked for may be just attained."""
 
 
 class NoOptimum(InputError):
@@ -34,11 +34,12 @@ class Inquiry:
     gamma: float
     time_limit: int
     horizon: int | None
-    """The steps that count, if the user says so."""
+    """The steps that count, if not all do."""
     endless: bool
-    """Whether the horizon must be infinite, though episodes cannot be scored past a truncation."""
+    """Whether the class's own truncation is only a time limit. Otherwise the value ends there."""
     effort: Effort
     seconds: float
+    """An amount of work: what an ordinary core does in that time. Count it, and read no clock."""
     seed: int
 
     build: Callable[[], Env]
@@ -55,6 +56,10 @@ class Inquiry:
     saved: tuple[str, ...]
     coordinates: Coordinates | None
     dynamics: Dynamics | None
+    step_seconds: float = 1e-5
+    """What a step of the class counts for."""
+    calls: Any = None
+    """Add to its `steps` those of instances from `build`. The others count themselves."""
 
 
 class Estimate(Fixture, ABC):
@@ -68,8 +73,8 @@ class Estimate(Fixture, ABC):
     """What stands in the way of more than an attained value."""
     found: State
     """What it was restored from. The host sets this."""
-    truncates_at: int | None = None
-    """The step from which the class's own truncation is only a time limit, to be played past."""
+    spread: float | None = None
+    """The standard deviation of one episode's value under its policy, with rare events."""
     horizon: int | None = None
     """The steps that count, if not all do."""
     model: FiniteModel | None = None
@@ -99,7 +104,7 @@ class Solver(ABC):
 
     @abstractmethod
     def search(self, inquiry: Inquiry) -> State:
-        """Raises `NoOptimum`. The state holds `kind`, and `either_horizon` if `endless` is idle."""
+        """Raises `NoOptimum`. The state holds the estimate's `kind`."""
 
     @abstractmethod
     def restore(self, found: State, observation_space: Any, action_space: Any) -> Estimate: ...

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlplug.archive import Tensor
+from rlplug.core.attributes import GENERATORS
 from rlplug.errors import near_miss
 
 State = dict[str, Any]
@@ -19,6 +20,23 @@ State = dict[str, Any]
 
 class Fixture:
     """What an agent works with, such as its task, and not a part of its state."""
+
+
+def state_of(source: Any) -> Any:
+    if isinstance(source, np.random.Generator):
+        return source.bit_generator.state
+    if isinstance(source, np.random.RandomState):
+        return source.get_state(legacy=False)
+    return source.getstate()
+
+
+def set_state(source: Any, state: Any) -> None:
+    if isinstance(source, np.random.Generator):
+        source.bit_generator.state = state
+    elif isinstance(source, np.random.RandomState):
+        source.set_state(state)
+    else:
+        source.setstate(state)
 
 
 def capture(value: Any) -> Any:
@@ -35,8 +53,8 @@ def capture(value: Any) -> Any:
         return list(map(capture, value))
     if isinstance(value, set):
         return sorted(map(capture, value), key=repr)
-    if isinstance(value, np.random.Generator):
-        return capture(value.bit_generator.state)
+    if isinstance(value, GENERATORS):
+        return capture(state_of(value))
     if hasattr(value, "state_dict"):
         return capture(value.state_dict())
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
@@ -52,8 +70,8 @@ def revive(stored: Any, current: Any = None) -> Any:
             current.data.copy_(tensor)
             return current
         return tensor
-    if isinstance(current, np.random.Generator):
-        current.bit_generator.state = stored
+    if isinstance(current, GENERATORS):
+        set_state(current, stored)
         return current
     if hasattr(current, "load_state_dict"):
         current.load_state_dict(revive(stored))

@@ -9,6 +9,8 @@ from rlplug.core.codec import Codec
 from rlplug.errors import RunError
 from rlplug.simulation.masks import MaskReader
 
+SLOW_STEP = 1e-3
+
 
 @dataclass
 class StepCounter:
@@ -39,25 +41,31 @@ class Habits:
     """Fresh copies may all play the same episodes."""
     remembers: bool = False
     """An episode depends on those before it."""
-    step_seconds: float = 0.0
-    reset_seconds: float = 0.0
-    build_seconds: float = 0.0
-    truncates_at: int | None = None
+    rescales: Literal["observations", "rewards"] | None = None
+    """What a wrapper changes by its memory of earlier episodes."""
+    writes: bool = False
+    """It was seen to write to a file, a port or another process."""
     ends: bool = False
     """Whether an episode was seen to end by itself."""
+    fault: str | None = None
+    """What went wrong under random actions."""
+    modelled: bool = False
+    """Whether it offers a model, of which each instance may build a table of its own."""
+    step_seconds: float = 0.0
+    """A power of ten. It is the one figure from a clock on which a result may depend."""
 
     @property
     def slow(self) -> bool:
-        return self.step_seconds > 1e-4 or self.reset_seconds > 5e-3 or self.build_seconds > 0.05
-
-    modelled: bool = False
-    """Whether it offers a model, of which each instance may build a table of its own."""
+        return self.step_seconds >= SLOW_STEP
 
     @property
     def reused(self) -> bool:
         """Whether scoring keeps its instances for further episodes."""
-        worth_it = self.slow or self.modelled
-        return bool(self.apart or self.ignores_seed or (worth_it and not self.remembers))
+        return bool(self.apart or self.ignores_seed or not self.remembers)
+
+    def affordable(self, seconds: float, least: int, most: int) -> int:
+        """The steps that take about that long."""
+        return max(min(round(seconds / max(self.step_seconds, 1e-9)), most), least)
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class Form:
     masks: MaskReader | None
     saved: SavedAttributes | None
     habits: Habits
+    probing: StepCounter
 
     def encode(self, observations: Any) -> Any:
         codec = self.observation_codec

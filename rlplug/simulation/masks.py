@@ -1,9 +1,11 @@
 """Finds out which actions are legal, however an environment says it."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, cast
+from itertools import islice
+from typing import Any, Literal, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -41,11 +43,51 @@ class ModelMasks:
         return np.asarray(self.model.masks(states.clip(0)) | (states < 0)[..., None])
 
 
-def stated_mask(env: Env, info: dict[str, Any]) -> Any:
-    """Gymnasium's `info["action_mask"]`, else sb3-contrib's `action_masks()`, else None."""
-    if "action_mask" in info:
-        return info["action_mask"]
-    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
+Place = tuple[Literal["info", "observation", "attribute"], str]
+USUAL_PLACES: tuple[Place, ...] = (("info", "action_mask"), ("attribute", "action_masks"))
+"""Gymnasium's and sb3-contrib's."""
+_NAME = re.compile(r"_?(get_)?((valid|legal)_)?actions?_masks?|(valid|legal)_mask")
+
+
+def stated_mask(
+    env: Env, observation: Any, info: Any, places: Iterable[Place] = USUAL_PLACES
+) -> Any:
+    """What the first of those places holds, or None."""
+    for kind, name in places:
+        if kind != "attribute":
+            holder = info if kind == "info" else observation
+            if isinstance(holder, Mapping) and name in holder:
+                return holder[name]
+        elif env.has_wrapper_attr(name):
+            return stated() if callable(stated := env.get_wrapper_attr(name)) else stated
+    return None
+
+
+def places_of_masks(env: Env, observation: Any, info: Any, count: int) -> tuple[Place, ...]:
+    """Those that hold a mask now. Under an unusual name, only one that fits the actions counts."""
+    named: list[Place] = [
+        *(("info", name) for name in (info if isinstance(info, Mapping) else ())),
+        *(
+            ("observation", name)
+            for name in (observation if isinstance(observation, Mapping) else ())
+        ),
+        *(("attribute", name) for name in dir(env.unwrapped)),
+    ]
+
+    def fits(place: Place) -> bool:
+        # Tianshou calls it just that.
+        if not (_NAME.fullmatch(str(place[1])) or place == ("observation", "mask")):
+            return False
+        try:
+            stated = stated_mask(env, observation, info, [place])
+            binary = isinstance(stated, tuple | Mapping) or np.isin(stated, (0, 1)).all()
+            return bool(binary and legal_actions(stated, env.action_space, count).size)
+        except Exception:
+            return False
+
+    if stated_mask(env, observation, info) is not None:
+        return USUAL_PLACES
+    return tuple(islice(filter(fits, named), 1))
 
 
 @dataclass(frozen=True)
@@ -53,13 +95,14 @@ class MaskReader:
     space: spaces.Space[Any]
     count: int
     table: tuple[Codec, ModelMasks] | None
+    places: tuple[Place, ...]
 
     def read(self, env: Env, observation: Any, info: dict[str, Any]) -> Bools:
         """A truth value for each action, in the codec's order. A model overrules the env."""
         if self.table is not None:
             codec, masks = self.table
             return masks[codec.encode(observation)]
-        return flat_mask(stated_mask(env, info), self.space, self.count)
+        return flat_mask(stated_mask(env, observation, info, self.places), self.space, self.count)
 
 
 def flat_mask(stated: Any, space: spaces.Space[Any], count: int) -> Bools:

@@ -1,8 +1,9 @@
 """An environment together with the objective that is scored on it."""
 
 import copy
+import math
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar, cast
@@ -11,11 +12,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rlplug.core.capabilities import Dynamics, Env, SavedAttributes, offered_by
+from rlplug.core.capabilities import Dynamics, Env, SavedAttributes, is_gymnasiums, offered_by
 from rlplug.core.codec import Codec
 from rlplug.core.solver import Effort, Estimate, NoOptimum
-from rlplug.core.state import Fixture, State, child_seed
-from rlplug.errors import InputError, RunError, describe, log
+from rlplug.core.state import Fixture, State, child_seed, seeded_globals
+from rlplug.errors import InputError, RunError, log
 from rlplug.mdp.model import FiniteModel, check_discount
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.batches.counted_batch import CountedBatch
@@ -26,11 +27,15 @@ from rlplug.simulation.envs.lanes import FirstLane, Vector, restart_of
 from rlplug.simulation.envs.single_env import SingleEnv
 from rlplug.simulation.form import Form, Habits, StepCounter
 from rlplug.simulation.ledger import Ledger
-from rlplug.simulation.masks import MaskReader, ModelMasks, stated_mask
+from rlplug.simulation.masks import USUAL_PLACES, MaskReader, ModelMasks, Place
 from rlplug.simulation.objective import DEFAULT_GAMMA, DEFAULT_HORIZON, Objective
+from rlplug.simulation.probes.cost import power_of_ten, step_cost
+from rlplug.simulation.probes.endings import LONGEST_EPISODE, natural_length, with_truncation
+from rlplug.simulation.probes.first_step import where_masks_are
 from rlplug.simulation.probes.habits import habits_of, restores_exactly
 from rlplug.simulation.probes.survey import Survey, survey_of, survey_steps
 from rlplug.simulation.processes.placement import Placement
+from rlplug.simulation.processes.workers import WorkerLost
 from rlplug.simulation.training_envs import TrainingEnvs
 
 T = TypeVar("T")
@@ -81,6 +86,11 @@ class Task(Fixture):
             capped=not stated,
         )
         self.training = TrainingEnvs(child_seed(seed, "envs"))
+        self.probing, self.scoring = StepCounter("a probe"), StepCounter("evaluation")
+        self.trials, self.searching = StepCounter("evaluation"), StepCounter("the search")
+        """These count the steps of the environment. Trials are an agent's own, beside training."""
+        self.recall_cost: Callable[[Callable[[], float]], float] = lambda measure: measure()
+        """Gives the seconds of a step: as they were remembered, or else by its argument."""
         self.ledger = Ledger()
         self.scored: Task | None = None
         """If this is the problem behind wrappers for training, the one without them."""
@@ -132,8 +142,50 @@ class Task(Fixture):
             return self.raw.habits
         if self.get(Dynamics):
             return Habits()
-        found = self.placement.examine(habits_of, self._form(Habits()), self.env)
+        timed = self._form(Habits(step_seconds=self.step_seconds))
+        found = self.placement.examine(partial(habits_of, wary=bool(self.scored)), timed, self.env)
         return replace(found, modelled=self.get(FiniteModel) is not None)
+
+    @cached_property
+    def step_seconds(self) -> float:
+        """What a step costs, as a power of ten. It is timed once for a class, unless that says."""
+        if (own := self.scored or self.raw) is not self:
+            return own.step_seconds
+        if (stated := self.env.metadata.get("step_seconds")) is None:
+            return self.recall_cost(
+                lambda: self.placement.examine(step_cost, self._form(Habits()), self.env)
+            )
+        if not (isinstance(stated, int | float) and 0 < stated < math.inf):
+            raise InputError(
+                f"metadata['step_seconds'] of {self.name} must be a positive number of seconds, not"
+                f" {stated!r}."
+            )
+        return power_of_ten(stated)
+
+    def settle(self, horizon: int | None = None) -> None:
+        """Complete the objective by what the class does. A `horizon` counts only those steps."""
+        objective = replace(self.objective, horizon=horizon)
+        model, ours = self.get(FiniteModel), self.get(Dynamics)
+        # Training meets a hang or a crash again, and then has a checkpoint.
+        with suppress(WorkerLost):
+            # The cap is there so that nothing hangs, and must not cut episodes that do end.
+            unending = objective.capped and not (model or ours or self.habits.ends)
+            if unending and (length := self.examine(natural_length, LONGEST_EPISODE)):
+                objective = replace(objective, time_limit=length, capped=False)
+            if ours or is_gymnasiums(self.env) or (model and objective.gamma < 1):
+                objective = replace(objective, runs_on=objective.gamma < 1)
+            else:
+                objective = self.examine(partial(with_truncation, objective), objective.steps)
+        self.objective = objective
+
+    def calls(self) -> dict[str, int]:
+        """The steps that the environment has taken for this task, by what they served."""
+        return {
+            "training": self.training.stepped + self.trials.steps,
+            "scoring": self.scoring.steps,
+            "search": self.searching.steps,
+            "probes": self.probing.steps,
+        }
 
     def examine(self, probe: Callable[[Form, Env], T], steps: int = 0) -> T:
         """What `probe` makes of an instance that it may step: some tens of times, or `steps`."""
@@ -149,10 +201,6 @@ class Task(Fixture):
             except RunError:  # A worker died of it. Training will report that, and keep its work.
                 self._surveys[steps] = Survey()
         return self._surveys[steps]
-
-    @property
-    def surveyed_steps(self) -> int:
-        return sum(survey.steps for survey in self._surveys.values())
 
     def usual_value(self, budget: int) -> float:
         """Where to start values, so that a constant in the rewards changes nothing.
@@ -203,9 +251,12 @@ class Task(Fixture):
             self.observation_codec,
             self.action_codec,
             self.horizon,
-            MaskReader(raw.action_space, raw.n_actions, raw.mask_table) if raw.masked else None,
+            MaskReader(raw.action_space, raw.n_actions, raw.mask_table, raw.mask_places)
+            if raw.masked
+            else None,
             self.get(SavedAttributes),
             habits,
+            self.probing,
         )
 
     def make_env(self, seed: int | None = None) -> SingleEnv:
@@ -219,13 +270,19 @@ class Task(Fixture):
             )
             env.ledger = self.ledger
             return env
-        return self.placement.single(self.form, seed, StepCounter("evaluation"))
+        return self.placement.single(self.form, seed, self.trials)
 
     def make_batch(self, size: int, seed: int | None = None) -> Batch:
         """`size` fresh environments that step together; otherwise as `make_env`."""
         if seed is None:
             return CountedBatch(self.training.add(partial(self._batch, size)), self.ledger)
-        return self._batch(size, seed, StepCounter("evaluation"), None)
+        return self._batch(size, seed, self.trials, None)
+
+    def scoring_batch(self, size: int, seed: int) -> Batch:
+        return self._batch(size, seed, self.scoring, None)
+
+    def searching_batch(self, size: int, seed: int) -> Batch:
+        return self._batch(size, seed, self.searching, None)
 
     def _batch(self, size: int, seed: int, counter: StepCounter, stored: State | None) -> Batch:
         """A resumed run goes on with the kind of batch that it had."""
@@ -267,6 +324,8 @@ class Task(Fixture):
         )
         self._wrapped.append(task)
         task.objective, task.finder = self.objective, self.finder
+        task.probing, task.trials, task.placement.confined = self.probing, self.trials, True
+        task.mask_places = self.mask_places
         task.masked, task.mask_table = self.masked, self.mask_table if self.masked else None
         task.training, task.scored = self.training, self
         return task
@@ -328,7 +387,14 @@ class Task(Fixture):
             return False
         if model := self.get(FiniteModel):
             return model.masked
-        return stated_mask(self.env, self.first_reset()[1]) is not None
+        return bool(self.mask_places)
+
+    @cached_property
+    def mask_places(self) -> tuple[Place, ...]:
+        if self.get(FiniteModel):
+            return USUAL_PLACES
+        with seeded_globals(0):
+            return where_masks_are(self.name, self.env, self.probing)
 
     @cached_property
     def mask_table(self) -> tuple[Codec, ModelMasks] | None:
@@ -342,17 +408,6 @@ class Task(Fixture):
             model, codec.encode_batch(self.raw.state_observations()), codec.size
         )
         return None if masks is None else (codec, masks)
-
-    def first_reset(self) -> tuple[Any, dict[str, Any]]:
-        """Reset `env`, and refuse one that does not follow Gymnasium's interface."""
-        form = "Gymnasium's form is reset(self, *, seed=None, options=None) -> (observation, info)."
-        try:
-            outcome = self.env.reset(seed=0)
-        except Exception as error:
-            raise InputError(f"{self.name} raised {describe(error)} in reset.\n{form}") from error
-        if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
-            raise InputError(f"the reset of {self.name} returns no info.\n{form}")
-        return outcome
 
     def close(self) -> None:
         with ExitStack() as everything:

@@ -26,7 +26,12 @@ class TrainingEnvs:
         self._made = 0
         self._kept: list[SingleEnv | Batch] = []
         self._waiting: list[State] = []
-        self._lost = False
+        self._lost, self._restored = False, 0
+
+    @property
+    def stepped(self) -> int:
+        """In this process."""
+        return self.counter.steps - self._restored
 
     @property
     def broken(self) -> bool:
@@ -60,7 +65,7 @@ class TrainingEnvs:
 
     def restore(self, state: State) -> None:
         self._made, self.counter.steps = state["made"], state["steps"]
-        self._lost = state["envs"] is None
+        self._lost, self._restored = state["envs"] is None, state["steps"]
         self._waiting = list(state["envs"] or [])
         for env in self._kept[: len(self._waiting)]:
             env.restore(self._waiting.pop(0))

@@ -4,6 +4,7 @@ A statistical check fails a correct environment about once in a million times.
 """
 
 from collections import Counter, defaultdict
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,10 +18,13 @@ from rlplug.core.statistics import mean_and_error
 from rlplug.learning.policies import uniform_policy
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
+from rlplug.scoring.estimators.sampled import regret_from
 from rlplug.scoring.optimum.sources import right_answer
-from rlplug.scoring.rollouts import sample, steps_that_matter
+from rlplug.scoring.pace import exactly
+from rlplug.scoring.rollouts import Rollouts
 from rlplug.simulation.batches.batch import Batch
 from rlplug.simulation.envs.single_env import reward_of
+from rlplug.simulation.episodes import Turn
 from rlplug.simulation.masks import legal_actions
 from rlplug.simulation.task import Task
 from rlplug.testing.rollouts import Rollout
@@ -179,25 +183,16 @@ def optimum(task: Task, seed: int) -> None:
         raise Failed(f"it claims the optimum {best:.8g}, but that of the model is {solved:.8g}.")
     if not found.has_regrets:
         raise Skipped("it gives no regrets")
-    batch = _batch(task, 4000, seed)
-    act = uniform_policy(task, np.random.default_rng(seed))
+    of_step = regret_from(found, task.gamma)
 
-    def regret(_batch: Batch, _rows: Any, observations: Any, actions: Any) -> Floats:
-        regrets = found.regret(observations, actions, task.gamma)
+    def regret(batch: Batch, turn: Turn) -> Floats:
+        regrets = of_step(batch, turn)
         if not regrets.min() >= -1e-6 * max(abs(best), np.abs(regrets).max()):
             raise Failed(f"a regret is {regrets.min():.3g}, but no action can beat the best one.")
         return regrets
 
-    size = batch.size
-    batch.close()
-    played = sample(
-        task,
-        lambda group: _batch(task, size, seed + group),
-        lambda: act,
-        max(size, 400),
-        steps=steps_that_matter(task),
-        regret=regret,
-    )
+    pace = exactly(task, max(min(4000, task.most_copies), 400))
+    played = Rollouts(task, partial(uniform_policy, task), pace, seed, regret=regret).play()
     if not played.whole:
         raise Skipped("random episodes do not end")
     rounding = 2e-3 * (abs(best) or np.abs(played.values).mean())

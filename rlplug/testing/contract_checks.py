@@ -55,8 +55,9 @@ class Contract:
 
     def budget(self) -> None:
         run, log = self.trained
-        # The host's probes and evaluation play some more, and an agent may try out its policy.
-        most = (1 + TRIAL_SHARE) * run.steps + 4 * 200 + 50 + run.task.surveyed_steps
+        # The host's probes and scores play some more, and an agent may try out its policy.
+        calls = run.calls()
+        most = (1 + TRIAL_SHARE) * run.steps + 200 + calls["probes"] + calls["scoring"]
         trained = run.task.training.counter.steps
         if not run.steps <= len(log.actions) <= most or trained > run.steps + 200:
             raise Failed(

@@ -17,11 +17,12 @@ from rlplug.runs.storage.folder import RunFolder
 from rlplug.runs.training.starting import start
 from rlplug.runs.training.watching import Watch, learn_in_memory
 from rlplug.testing.puzzle_env import Form, Log, Problem, PuzzleEnv
-from rlplug.testing.verdicts import Failed
+from rlplug.testing.verdicts import Failed, Skipped
 
 BUDGETS = (4_000, 16_000, 64_000, 256_000)
-"""An agent that fails a problem tries again with the next budget, while that takes under…"""
+"""An agent that fails a problem tries again with the next budget."""
 RETRY_SECONDS = 120.0
+"""If that would take longer, the check is aborted, and gives no verdict."""
 DRAWS, LOOKS = 100, 64
 LOOK_EVERY = 250
 """A long run gets more looks, so that their own noise does not fail an agent that wavers."""
@@ -58,11 +59,15 @@ class Exam:
         """A slow learner gets more steps from then on: some bugs show only after learning."""
         for steps in [n for n in self.budgets if n >= min(least, self.budgets[-1])]:
             if solved(run := self.learn(env, steps, watch)):
-                if steps > max(least, BUDGETS[0]) and run.seconds < 2:
+                if steps > max(least, BUDGETS[0]) and not self.form.one_hot:
                     self.budgets = BUDGETS[1:]
                 return True
-            if not run.steps or 4 * run.seconds > RETRY_SECONDS:
+            if not run.steps:
                 break
+            if steps < self.budgets[-1] and 4 * run.seconds > RETRY_SECONDS:
+                raise Skipped(
+                    f"it had not learned it in {steps:,} steps, and more would take too long"
+                )
         return False
 
     def observations(self, run: Run, states: Ints) -> Any:

@@ -3,7 +3,6 @@
 import copy
 from contextlib import suppress
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from gymnasium.utils.env_checker import data_equivalence
 from rlplug.core.codec import Codec
 from rlplug.core.state import seeded_globals
 from rlplug.errors import describe
-from rlplug.simulation.masks import legal_actions, stated_mask
+from rlplug.simulation.masks import USUAL_PLACES, legal_actions, stated_mask
 from rlplug.simulation.task import Task
 
 STEPS, SECONDS = 20_000, 8.0
-"""A rollout ends at whichever comes first."""
+"""A rollout has that many steps, or those that a slow class takes in that time."""
 
 
 @dataclass
@@ -50,12 +49,11 @@ def roll_out(task: Task, seed: int, noise: int, like: Rollout | None = None) -> 
     space.seed(seed)
     codec, rng, events = Codec.of(space), np.random.default_rng(seed), rollout.events
     # Without a stated limit, episodes run on, to see whether they end at all.
-    horizon, deadline = STEPS if task.objective.capped else task.horizon, perf_counter() + SECONDS
+    horizon = STEPS if task.objective.capped else task.horizon
+    steps = min(STEPS, max(SECONDS / task.step_seconds, 2))
     step, elapsed, given = 0, horizon, None
     with seeded_globals(noise):
-        while (
-            len(events) < len(like.events) if like else step < STEPS and perf_counter() < deadline
-        ):
+        while len(events) < len(like.events) if like else step < steps:
             try:
                 action, outcome, before = None, list[Any](), given
                 if elapsed >= horizon or events[-1].terminated or events[-1].truncated:
@@ -78,7 +76,9 @@ def roll_out(task: Task, seed: int, noise: int, like: Rollout | None = None) -> 
                     and repr_differs(before, events[-1].observation)
                 ):
                     rollout.overwritten_at = step
-                seen, mask = copy.deepcopy((given, stated_mask(env, info)))
+                seen, mask = copy.deepcopy(
+                    (given, stated_mask(env, given, info, task.mask_places or USUAL_PLACES))
+                )
                 events.append(Event(step, seen, mask, action, *outcome))
             except Exception as error:
                 rollout.error = f"at step {step:,}: {describe(error)}"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rlplug.core.attributes import layers_of
+from rlplug.core.old_gym import OldGym
 from rlplug.scoring.optimum.sources import right_answer
-from rlplug.simulation.probes.habits import natural_length
 from rlplug.simulation.randomness.generators import own_generators
 from rlplug.simulation.task import Task
 
@@ -41,13 +41,30 @@ def traits_of(task: Task) -> Iterator[tuple[str, str]]:
         yield "ignores-seed", "it is scored on one instance, and training's copies get head starts."
     elif habits.remembers:
         yield "remembers", "an episode depends on earlier ones, so each is scored on a fresh copy."
-    if step := habits.truncates_at:
-        yield "truncates", f"it truncates by itself, as at step {step:,}. Values count up to there."
-    if task.objective.capped and (length := task.examine(natural_length)):
-        yield "long-episodes", f"its episodes end by themselves, late. Its limit is {length:,}."
+    if habits.rescales:
+        yield (
+            "rescales",
+            f"a wrapper changes the {habits.rescales} by its memory. Drop it to train.",
+        )
+    if habits.writes:
+        yield (
+            "writes",
+            "it writes to a file or a device, so an optimum is looked for only on request.",
+        )
+    if any(isinstance(layer, OldGym) for layer in layers_of(task.env)):
+        yield "old-gym", "it follows the interface of the old Gym, and is adapted."
+    capped = task.objective.capped
+    task.settle()
+    if step := task.objective.horizon:
+        yield "truncates", f"it truncates by itself at step {step:,}. Values count up to there."
+    if capped and not task.objective.capped:
+        yield (
+            "long-episodes",
+            f"its episodes end by themselves, late. Its limit is {task.horizon:,}.",
+        )
     if not habits.ends and habits.slow:
         yield "end-unseen", "the probe reached no episode's end, so a habit may have escaped it."
     if habits.slow:
-        yield "slow", f"a step takes {habits.step_seconds * 1e3:.2g} ms. --workers N may help."
+        yield "slow", f"a step takes about {habits.step_seconds * 1e3:g} ms. --workers N may help."
     if note := right_answer(task).note if layers_of(task.env) else None:
         yield "wrapped", f"{note}."

@@ -12,7 +12,7 @@ from rlplug.core.spaces import stack, take
 from rlplug.core.state import State, child_seed
 from rlplug.mdp.arrays import Array, Bools, Floats, Ints
 from rlplug.simulation.batches.batch import Batch
-from rlplug.simulation.envs.random_play import random_play
+from rlplug.simulation.envs.random_play import probe_copy, random_play
 from rlplug.simulation.envs.single_env import SingleEnv
 from rlplug.simulation.form import Form, StepCounter
 from rlplug.simulation.tally import Totals
@@ -143,7 +143,5 @@ def _writer(place: Array, check: Callable[[Any], Any]) -> Callable[[Any], Array]
 
 
 def _wander(form: Form, env: Env, seed: int, steps: int) -> None:
-    for _ in islice(
-        random_play(SingleEnv(form, seed, StepCounter("a head start"), env), seed), steps
-    ):
+    for _ in islice(random_play(probe_copy(form, env, seed), seed), steps):
         pass

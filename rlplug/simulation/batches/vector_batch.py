@@ -2,13 +2,22 @@
 
 import copy
 from collections.abc import Container, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from rlplug.core.capabilities import Env
 from rlplug.core.spaces import each, stack, take
-from rlplug.core.state import State, capture, capture_attributes, child_seed, revive_attributes
+from rlplug.core.state import (
+    State,
+    capture,
+    capture_attributes,
+    child_seed,
+    revive_attributes,
+    set_state,
+    state_of,
+)
 from rlplug.core.summaries import changed, summaries
 from rlplug.errors import describe, log
 from rlplug.mdp.arrays import Bools, Floats, Ints
@@ -16,8 +25,8 @@ from rlplug.simulation.batches.array_batch import ArrayBatch
 from rlplug.simulation.envs.lanes import Restart, Vector, lane_of
 from rlplug.simulation.envs.single_env import LOST_STATE
 from rlplug.simulation.form import Form, StepCounter
-from rlplug.simulation.masks import flat_mask
-from rlplug.simulation.randomness.generators import own_generators, reseed, set_state, state_of
+from rlplug.simulation.masks import flat_mask, stated_mask
+from rlplug.simulation.randomness.generators import own_generators, reseed
 from rlplug.simulation.tally import Tally, Totals
 
 
@@ -121,11 +130,12 @@ class VectorBatch(ArrayBatch):
 
     def _note(self, observations: Any, info: Mapping[str, Any], rows: Ints) -> None:
         _put(self.seen, rows, take(observations, rows))
-        if self.legal is not None and (reader := self._form.masks) and "action_mask" in info:
+        if self.legal is None or not (reader := self._form.masks):
+            return
+        places = [place for place in reader.places if place[0] != "attribute"]
+        if (stated := stated_mask(cast(Env, self._vector), observations, info, places)) is not None:
             for row in rows:
-                self.legal[row] = flat_mask(
-                    take(info["action_mask"], row), reader.space, reader.count
-                )
+                self.legal[row] = flat_mask(take(stated, row), reader.space, reader.count)
 
     def _unsaved(self, saved: Container[str]) -> dict[str, float]:
         held = vars(self._vector.unwrapped)

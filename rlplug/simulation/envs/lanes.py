@@ -11,10 +11,10 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from rlplug.core.spaces import stack, take
-from rlplug.core.state import seeded_globals
+from rlplug.core.state import seeded_globals, set_state, state_of
 from rlplug.core.summaries import summaries, summary
 from rlplug.mdp.arrays import Array, Bools
-from rlplug.simulation.randomness.generators import own_generators, reseed, set_state, state_of
+from rlplug.simulation.randomness.generators import own_generators, reseed
 
 Vector = VectorEnv[Any, Any, Any]
 Restart = Callable[[Vector, Bools], tuple[Any, dict[str, Any]]]

@@ -2,12 +2,15 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlplug.core.capabilities import Env
 from rlplug.core.codec import UNCOUNTABLE, Codec
 from rlplug.simulation.envs.single_env import SingleEnv
+from rlplug.simulation.form import Form
 
 
 class RandomStep(NamedTuple):
@@ -17,6 +20,10 @@ class RandomStep(NamedTuple):
     truncated: bool
     choice: int | None
     """The number of the action, where it is one of a list."""
+
+
+def probe_copy(form: Form, env: Env, seed: int) -> SingleEnv:
+    return SingleEnv(replace(form, saved=None), seed, form.probing, env)
 
 
 def random_play(

@@ -9,6 +9,7 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
+from rlplug.core.attributes import GENERATORS
 from rlplug.core.capabilities import Env
 from rlplug.core.spaces import checker, show
 from rlplug.core.state import (
@@ -144,7 +145,11 @@ class SingleEnv(gymnasium.Env[Any, Any]):
 
     def state(self) -> State:
         inner, saved = self.env.unwrapped, self._form.saved
-        state = {"seed": self._seed, "generator": capture(inner.np_random), "attributes": None}
+        state = {
+            "seed": self._seed,
+            "generator": capture(own) if isinstance(own := inner.np_random, GENERATORS) else None,
+            "attributes": None,
+        }
         state |= {"seeder": self._seeder.state(), "tally": copy.deepcopy(vars(self.tally))}
         if saved and self._seed is None:
             if missing := [name for name in saved.names if not hasattr(inner, name)]:

@@ -1,9 +1,8 @@
 """What a short spell of random play shows of a task, for settings to derive from."""
 
-import math
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -11,15 +10,14 @@ import numpy as np
 from rlplug.core.capabilities import Env
 from rlplug.core.spaces import as_bytes
 from rlplug.core.state import seeded_globals
+from rlplug.core.statistics import growth_rate
 from rlplug.errors import RunError
-from rlplug.mdp.arrays import Floats
-from rlplug.simulation.envs.random_play import random_play
-from rlplug.simulation.envs.single_env import SingleEnv
-from rlplug.simulation.form import Form, StepCounter
+from rlplug.simulation.envs.random_play import probe_copy, random_play
+from rlplug.simulation.form import Form
 
 BUDGET_SHARE = 0.02
-MOST_STEPS = ((0.3, 0), (0.03, 40), (0.003, 400), (0.0, 2000))
-"""From how many seconds a step, how many. Coarse, so that a busy machine finds the same."""
+MOST_STEPS = ((1.0, 0), (0.1, 40), (0.01, 400), (0.0, 2000))
+"""From how many seconds a step, how many."""
 TRIED_ACTIONS = 8
 """Of those that are not finite. Each recurs, so that its own cost can be told from a prize."""
 RARE = 200
@@ -54,7 +52,7 @@ def survey_steps(budget: int, step_seconds: float) -> int:
 
 def survey_of(steps: int, form: Form, env: Env) -> Survey:
     """A fault is for training to report."""
-    single = SingleEnv(replace(form, saved=None), 1, StepCounter("a probe"), env)
+    single = probe_copy(form, env, 1)
     by_action: defaultdict[int | None, Counter[float]] = defaultdict(Counter)
     rewards, lengths, seen, ends, telling = [], [], set(), False, 0
     longest: list[float] = []
@@ -86,16 +84,6 @@ def survey_of(steps: int, form: Form, env: Env) -> Survey:
         length=always if always > 0 else None,
         cut_at=-always if always < 0 else None,
         sparse=recurring and telling * RARE < len(rewards),
-        growth=_growth(np.array(longest)),
+        growth=growth_rate(np.array(longest)),
         distinct=len(seen),
     )
-
-
-def _growth(rewards: Floats) -> float:
-    """Of one episode. No power of the time that physics knows grows so fast."""
-    if (half := len(rewards) // 2) < 8:
-        return 0.0
-    reach = np.maximum.accumulate(np.abs(rewards - rewards[0]))
-    early, middle, late = reach[[half // 2, half, -1]].tolist()
-    explodes = 0 < 30 * early < middle and 1000 * middle < late
-    return math.log(late / middle) / half if explodes else 0.0

@@ -34,6 +34,8 @@ class Placement:
         """Those whose one instance has served an evaluation, and waits for the next."""
         self._prober: list[Worker] = []
         self._building_seconds = 0.0
+        self.confined = False
+        """Whether probes must not step an instance in this process."""
 
     def batch(self, form: Form, size: int, seed: int, counter: StepCounter) -> Batch:
         _stop(self._prober)
@@ -61,7 +63,7 @@ class Placement:
 
     def examine(self, probe: Callable[[Form, Env], T], form: Form, env: Env, steps: int = 0) -> T:
         """`probe(form, env)`. With workers, a crash or a hang in it is confined to one of them."""
-        if self.workers == 1 and form.habits.apart != "exclusive":
+        if self.workers == 1 and form.habits.apart != "exclusive" and not self.confined:
             return probe(form, env)
         counter = StepCounter("a probe")
         if not self._prober or self._prober[0].broken:
@@ -76,9 +78,21 @@ class Placement:
             self._building_seconds = perf_counter() - started
         # A probe builds a few more instances, and takes some tens of steps if they are slow.
         patience = 20 * self._limit if self._limit else PATIENCE
-        patience += 5 * self._building_seconds + (30 + 3 * steps) * form.habits.step_seconds
+        patience += 5 * self._building_seconds + 3 * (30 + 5 * steps) * form.habits.step_seconds
         self._prober[0].send(_examine, probe, form, building=True)
-        return cast(T, self._prober[0].receive(counter, patience))
+        found, taken = self._prober[0].receive(counter, patience)
+        form.probing.steps += taken
+        return cast(T, found)
+
+    def renew(self) -> None:
+        """Drop the instances that earlier scores have used, so that the next rests on none."""
+        for env in self._stock:
+            env.close()
+        self._stock.clear()
+        for worker in self._shared:
+            worker.settle(counter := StepCounter("evaluation"))
+            worker.send(_drop_stock)
+            worker.receive(counter)
 
     def close(self) -> None:
         _stop(self._all)
@@ -87,8 +101,9 @@ class Placement:
         self._stock, self._all, self._shared, self._idle, self._prober = [], [], [], [], []
 
     def _start(self, form: Form, number: int) -> list[Worker]:
-        usual = max(form.habits.step_seconds, form.habits.reset_seconds)
-        started = [Worker(form.name, usual, self._limit) for _ in range(number)]
+        started = [
+            Worker(form.name, 3 * form.habits.step_seconds, self._limit) for _ in range(number)
+        ]
         self._all += started
         return started
 
@@ -105,4 +120,10 @@ def _hold_one(held: Holdings, form: Form) -> None:
 
 
 def _examine(held: Holdings, probe: Callable[[Form, Env], Any], form: Form) -> Any:
-    return probe(form, held.stock[0])
+    before = form.probing.steps
+    return probe(form, held.stock[0]), form.probing.steps - before
+
+
+def _drop_stock(held: Holdings) -> None:
+    while held.stock:
+        held.stock.pop().close()
