@@ -1,5 +1,6 @@
 """Keeps passwords and keys, which arrive as options, out of all that rlplug writes or shows."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -38,6 +39,13 @@ def scrubbed(text: str) -> str:
     for secret in sorted(_texts, key=len, reverse=True):
         text = text.replace(secret, PLACEHOLDER)
     return text
+
+
+def slow_hash(text: str) -> str:
+    """For what depends on a secret, which a quick hash would let a guesser find."""
+    return hashlib.pbkdf2_hmac("sha256", text.encode(errors="replace"), b"rlplug", 200_000).hex()[
+        :20
+    ]
 
 
 def _secrets_in(name: str, value: Any) -> Iterator[str]:

@@ -15,6 +15,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from rlplug.core.result import Result
 from rlplug.errors import InputError, RunError, log
+from rlplug.registry.edits import Snapshot
 from rlplug.registry.environments import registered_spec
 from rlplug.registry.registry import Registry
 from rlplug.registry.user_files import pack
@@ -27,7 +28,7 @@ from rlplug.runs.setup.trust import remember
 from rlplug.runs.storage.folder import RunFolder, slug
 from rlplug.runs.storage.spec import Spec
 from rlplug.runs.training.starting import go_on
-from rlplug.secrecy import PLACEHOLDER
+from rlplug.secrecy import PLACEHOLDER, slow_hash
 from rlplug.simulation.probes.changes import Probe, agree
 
 MAX_RUNS = 100_000
@@ -39,6 +40,7 @@ class Brief:
 
     probe: Probe
     """How the environment behaved when the job was planned, at seed 0."""
+    snapshot: Snapshot
     objects: dict[str, Any]
     """The `agent`, `env`, `train_wrapper` and `given` plugins that are Python objects."""
     secrets: dict[tuple[str, str], Any] = field(repr=False)
@@ -59,6 +61,7 @@ class Job:
         """Its code is trusted: the user named it when the job was planned."""
         folder = RunFolder(self.folder)
         spec = folder.read_spec().model_copy(update={} if seed is None else {"seed": seed})
+        self.brief.snapshot.apply()
         given_secrets.update(self.brief.secrets)
         if own := self.brief.registered:
             gymnasium.registry.setdefault(own.id, own)
@@ -107,12 +110,17 @@ class Series:
         )
         secrets = secrets_of(self.spec.agent, self.spec.env)
         if PLACEHOLDER in self.spec.model_dump_json():
-            # A slow hash, cut short in `identity`, so that a folder's name gives no secret away.
-            told = repr(sorted((key, str(value)) for key, value in secrets.items())).encode()
-            self._state += hashlib.pbkdf2_hmac("sha256", told, b"rlplug", 200_000).hex()
+            self._state += slow_hash(repr(sorted((k, str(value)) for k, value in secrets.items())))
         self.identity = identity(self.spec, self._state)
         registered = _registered(self.spec.env_target, run.registry)
-        self._brief = Brief(probe, self._objects, secrets, registered, _packages(type(run.agent)))
+        self._brief = Brief(
+            probe,
+            run.problem.snapshot,
+            self._objects,
+            secrets,
+            registered,
+            _packages(type(run.agent)),
+        )
         self._homes: dict[Path, Path] = {}
 
     def job(self, parent: Path, label: str, seed: int) -> Job:
@@ -173,7 +181,7 @@ def _registered(target: str, registry: Registry) -> Any:
 
 def identity(spec: Spec, objects: str) -> str:
     """A hash of all that decides a run's result, but the seed."""
-    idle = {"seed", "versions", "save_every", "workers", "preset", "chosen_because"}
+    idle = {"seed", "versions", "save_every", "workers", "preset", "chosen_because", "step_seconds"}
     content = spec.model_dump(mode="json", exclude=idle)
     text = json.dumps([content, objects, spec.versions.get("rlplug")], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]

@@ -93,7 +93,7 @@ class Study:
 
     def score(self, run: Run, episodes: int | None = None) -> Result:
         """The scores that `train` would report: return, value, gap and the rest."""
-        return Result(run.scorer.score(episodes or run.spec.episodes, run.spec.seed))
+        return Result(run.scorer.exactly(episodes or run.spec.episodes, run.spec.seed).as_dict())
 
 
 def study(

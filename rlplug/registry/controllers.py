@@ -12,6 +12,7 @@ from pydantic import create_model
 
 from rlplug.core.agent import Agent, Policy
 from rlplug.core.config import Config
+from rlplug.core.signatures import parameters_of
 from rlplug.core.spaces import as_bytes, batch_size, checker, each, show, stack, take
 from rlplug.core.state import seeded_globals
 from rlplug.errors import InputError, describe
@@ -112,10 +113,7 @@ def as_agent(rule: Any, name: str) -> type[Agent]:
 
 
 def _parameters(function: Any) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except ValueError:  # One that is written in C may state none.
-        return []
+    return list(parameters_of(function).values())
 
 
 def _is_plain(value: Any) -> bool:

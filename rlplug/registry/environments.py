@@ -4,11 +4,11 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
@@ -17,13 +17,16 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 from rlplug.archive import to_json
 from rlplug.core.capabilities import Env
 from rlplug.core.config import Config
+from rlplug.core.old_gym import OldGym, is_env_class, is_space
+from rlplug.core.signatures import parameters_of
 from rlplug.core.values import Typed, parse_value
 from rlplug.errors import InputError, describe, near_miss, unknown_option
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.instances import copier
+from rlplug.registry.lanes import one_lane
 from rlplug.registry.manifest import EnvEntry
 from rlplug.registry.registry import Registry
-from rlplug.registry.sources import as_file_target, is_file_target, refuse_old_gym, split_target
+from rlplug.registry.sources import ENVS, as_file_target, is_file_target, split_target
 from rlplug.secrecy import notice
 from rlplug.simulation.envs.dynamics_env import ModelEnv
 from rlplug.simulation.envs.lanes import FirstLane
@@ -97,13 +100,15 @@ class EnvSource:
         parameters = self._parameters()
         return option in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
-    def build(self, options: Mapping[str, Any], render_mode: str | None = None) -> Env:
+    def build(
+        self, options: Mapping[str, Any], render_mode: str | None = None, first: bool = False
+    ) -> Env:
         takes_mode = self.takes("render_mode")
         mode: dict[str, Any] = {"render_mode": render_mode} if render_mode and takes_mode else {}
         if self.declares("num_envs") and "num_envs" not in options and self.is_vector:
             mode["num_envs"] = 1
         try:
-            env = self.create(**(copy.deepcopy(dict(options)) | mode))
+            env = self.create(**(copy.deepcopy(self._mutable_defaults() | dict(options)) | mode))
         except InputError:
             raise
         except (Exception, SystemExit) as error:
@@ -113,22 +118,34 @@ class EnvSource:
         if isinstance(env, FiniteModel):
             return ModelEnv(env, render_mode=render_mode)
         if isinstance(env, SyncVectorEnv | AsyncVectorEnv):
-            # These only loop over single environments, which the host does itself.
-            env.close()
-            env = env.env_fns[0]()
+            with closing(env):
+                make = one_lane(self.name, env, compared=first)
+            env = make()
         if isinstance(env, VectorEnv):
             return FirstLane(env)
-        refuse_old_gym(self.name, type(env))
-        if not isinstance(env, gymnasium.Env):
-            raise InputError(f"{self.name} is not an environment: it must subclass gymnasium.Env.")
-        for name in ("observation_space", "action_space"):
-            if not isinstance(getattr(env, name, None), gymnasium.Space):
+        if not is_env_class(type(env)):
+            raise InputError(f"{self.name} is not an environment: it must have reset and step.")
+        sides = [getattr(env, name, None) for name in ("observation_space", "action_space")]
+        for name, space in zip(("observation_space", "action_space"), sides, strict=True):
+            if not is_space(space):
                 raise InputError(
                     f"{self.name} must set self.{name} to a space of gymnasium.spaces."
                 )
+        if not (
+            isinstance(env, gymnasium.Env) and all(isinstance(s, gymnasium.Space) for s in sides)
+        ):
+            env = OldGym(env)
         if render_mode and not takes_mode:
             env.unwrapped.render_mode = render_mode
-        return env
+        return cast(Env, env)
+
+    def _mutable_defaults(self) -> dict[str, Any]:
+        """All instances would share these, and with them what one of them changes."""
+        return {
+            name: one.default
+            for name, one in (self._parameters() if self.create is self.creator else {}).items()
+            if type(one.default) in (dict, list, set) and one.kind is not one.POSITIONAL_ONLY
+        }
 
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
         creator = self.creator
@@ -136,7 +153,7 @@ class EnvSource:
             creator = partial(creator.__init__, None)  # type: ignore[misc]
             if creator.func is object.__init__:
                 return {}
-        return inspect.signature(creator).parameters
+        return parameters_of(creator)
 
 
 def _as_declared(value: Any, parameter: inspect.Parameter | None) -> Any:
@@ -201,7 +218,7 @@ def _from_entry(registry: Registry, name: str, entry: EnvEntry) -> EnvSource:
             return _from_spec(name, entry, spec)
         if not inner:
             raise _unknown(registry, target)
-    return _from_object(name, entry, registry.sources.resolve(target, (gymnasium.Env, VectorEnv)))
+    return _from_object(name, entry, registry.sources.resolve(target, ENVS))
 
 
 def registered_spec(name: str) -> EnvSpec | None:
@@ -236,11 +253,10 @@ def _from_object(name: str, entry: EnvEntry, thing: Any) -> EnvSource:
     if isinstance(thing, FiniteModel):
         return EnvSource(name, entry, lambda: thing, lambda: None, entry.max_episode_steps)
     if isinstance(thing, SyncVectorEnv | AsyncVectorEnv):
-        make = thing.env_fns[0]
+        make = one_lane(name, thing)
         return EnvSource(name, entry, lambda: make(), lambda: None, entry.max_episode_steps)
-    if isinstance(thing, gymnasium.Env | VectorEnv):
+    if is_env_class(type(thing)):
         return EnvSource(name, entry, copier(thing), lambda: None, entry.max_episode_steps)
-    refuse_old_gym(name, thing if isinstance(thing, type) else type(thing))
     if not callable(thing):
         raise InputError(f"{name} is not an environment, nor a class or function that makes one.")
     return EnvSource(name, entry, thing, thing, entry.max_episode_steps)

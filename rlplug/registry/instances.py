@@ -10,13 +10,15 @@ from gymnasium.utils import EzPickle
 
 
 def copier(env: Any) -> Callable[[], Any]:
-    inner, edits = env.unwrapped, {}
+    inner, edits = getattr(env, "unwrapped", env), {}
     # Such an object is copied by calling its constructor again, which would undo every edit.
     if isinstance(inner, EzPickle):
         edits = {name: value for name, value in vars(inner).items() if _can_be_sent(value)}
 
     def copied() -> Any:
         twin = copy.deepcopy(env)
+        if not edits:
+            return twin
         vars(twin.unwrapped).update(copy.deepcopy(edits))
         viewer = getattr(twin.unwrapped, "mujoco_renderer", None)
         if viewer and {"model", "data"} <= edits.keys():

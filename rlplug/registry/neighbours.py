@@ -2,11 +2,14 @@
 
 import ast
 import importlib
+import re
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+_ENTRY_POINT = re.compile(r"(\w+(?:\.\w+)*):\w+")
+"""As `gymnasium.register` takes it."""
 _added_folders: list[str] = []
 _provided: dict[str, tuple[Path, bytes]] = {}
 """For each module name, the neighbour that it was last meant to be."""
@@ -33,18 +36,29 @@ def package_root(path: Path, content: bytes, files: Container[Path] | None) -> P
 
 
 def imported_neighbours(path: Path, root: Path, read: Callable[[Path], bytes]) -> list[Path]:
-    """Found in the text, so that an import inside a method counts too. A package counts whole."""
+    """Found in the text, so that an import inside a method counts too."""
     found, waiting = {path}, [path]
     while waiting:
-        for name in _imported_names(read(waiting.pop())):
-            top = path.relative_to(root).parts[0] if name.startswith(".") else name
-            for folder in dict.fromkeys([path.parent, root]):
-                files = [folder / f"{top}.py", *(folder / top).rglob("*.py")]
-                if (new := {f for f in files if f.is_file()} - found) and not _is_library(
-                    top, folder
-                ):
+        file = waiting.pop()
+        for level, words in _imports(content := read(file)):
+            homes = file.parents[level - 1 : level] if level else dict.fromkeys([path.parent, root])
+            for home in homes:
+                if level and not home.is_relative_to(root):
+                    continue
+                parts = (*home.relative_to(root).parts, *words) if level else words
+                top = root if level else home
+                places = [top.joinpath(*parts[:n]) for n in range(1, len(parts) + 1)]
+                files = [p.with_name(f"{p.name}.py") for p in places] + [
+                    p / "__init__.py" for p in places
+                ]
+                new = {one for one in files if one.is_file()} - found
+                if new and not _is_library(parts[0], top):
                     waiting += new
                     found |= new
+        # A name that is computed may be that of any module of the package.
+        if re.search(rb"\b(import_module|__import__)\(", content) and file.parent != root:
+            waiting += (new := set(file.parent.rglob("*.py")) - found)
+            found |= new
     return sorted(found - {path})
 
 
@@ -76,17 +90,20 @@ def make_importable(folder: Path, search: list[Path], neighbours: Mapping[Path, 
 
 def _imported_names(source: bytes) -> set[str]:
     """Top-level names, and the dots of each relative import."""
+    return {"." * level or words[0] for level, words in _imports(source)}
+
+
+def _imports(source: bytes) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """The leading dots and the words of each name that may be a module."""
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
-        return set()  # Executing it says what is wrong.
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [
-        node.module
-        for node in nodes
-        if isinstance(node, ast.ImportFrom) and node.module and not node.level
-    ]
-    relative = {
-        "." * node.level for node in nodes if isinstance(node, ast.ImportFrom) and node.level
-    }
-    return {name.partition(".")[0] for name in names} | relative
+        return  # Executing it says what is wrong.
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from ((0, tuple(alias.name.split("."))) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module.split(".") if node.module else []
+            yield from ((node.level, (*module, alias.name)) for alias in node.names)
+        elif isinstance(node, ast.Constant) and (named := _ENTRY_POINT.fullmatch(str(node.value))):
+            yield 0, tuple(named[1].split("."))

@@ -14,17 +14,16 @@ from typing import Any
 
 import gymnasium
 
+from rlplug.core.libraries import is_installed
+from rlplug.core.old_gym import is_env_class
 from rlplug.errors import InputError, describe, near_miss, quoted
+from rlplug.registry.gym_stand_in import let_gym_be_imported
 from rlplug.registry.neighbours import imported_neighbours, own_path, package_root
 from rlplug.registry.user_files import UserFile
 from rlplug.text import read_bytes
 
+ENVS = (gymnasium.Env, gymnasium.vector.VectorEnv)
 MAX_WATCHED_FILES, MAX_WATCHED_BYTES = 10_000, 2**28
-_FROM_OLD_GYM = (
-    "rlplug needs Gymnasium, its successor. Write `import gymnasium as gym`, let"
-    " reset(self, *, seed=None, options=None) return (observation, info), and let step return"
-    " (observation, reward, terminated, truncated, info)."
-)
 
 
 @dataclass
@@ -64,7 +63,7 @@ class Sources:
         self.modules.add(name)
         with suppress(ImportError, ValueError):
             origin = Path(((spec := find_spec(name)) and spec.origin) or "")
-            if "site-packages" not in origin.parts and origin.is_file():
+            if not is_installed(origin) and origin.is_file():
                 self.watch(origin)
 
     def refusal(self, what: str, *option: object) -> InputError:
@@ -81,6 +80,7 @@ class Sources:
 
     def load(self, place: str) -> ModuleType:
         """The module in the file `place`, or by that name."""
+        let_gym_be_imported()
         try:
             if place.endswith(".py"):
                 return self._user_file(Path(place).expanduser().absolute()).load()
@@ -89,8 +89,6 @@ class Sources:
             raise
         except (Exception, SystemExit) as error:
             hint = f" For a file, write {place}.py." if Path(f"{place}.py").is_file() else ""
-            if isinstance(error, ModuleNotFoundError) and error.name == "gym":
-                hint = f"\n{_FROM_OLD_GYM}"
             raise InputError(f"cannot load {place}: {describe(error)}.{hint}") from error
 
     def resolve(self, target: Any, base: type | tuple[type, ...]) -> Any:
@@ -106,12 +104,11 @@ class Sources:
             key
             for key, value in vars(module).items()
             if isinstance(value, type)
-            and issubclass(value, base)
+            and (issubclass(value, base) or (base == ENVS and is_env_class(value)))
             and value.__module__ == module.__name__
         ]
-        for value in vars(module).values() if not (name or own) else ():
-            if isinstance(value, type) and value.__module__ == module.__name__:
-                refuse_old_gym(value.__name__, value)
+        # A helper may have a reset and a step too.
+        own = [key for key in own if issubclass(vars(module)[key], base)] or own
         if not name and len(own) == 1:
             name = own[0]
         try:
@@ -141,12 +138,6 @@ class Sources:
             beside = imported_neighbours(path, root, self.read_code)
         neighbours = {other: self.code[other] for other in sorted(beside) if other != path}
         return UserFile(path, root, self.origins.get(path, path), content, neighbours, self.mirror)
-
-
-def refuse_old_gym(name: str, kind: type) -> None:
-    old = any(base.__module__.partition(".")[0] == "gym" for base in kind.__mro__)
-    if old and not issubclass(kind, gymnasium.Env):
-        raise InputError(f"{name} is a class of the old package gym.\n{_FROM_OLD_GYM}")
 
 
 def as_file_target(target: str) -> str:

@@ -3,25 +3,29 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from rlplug.core.capabilities import DrawnOptions, Dynamics, Env, offered_by
+from rlplug.core.capabilities import DrawnOptions, Env, is_gymnasiums, offered_by
+from rlplug.core.old_gym import OldGym
 from rlplug.core.state import child_seed, seeded_globals
 from rlplug.core.values import parse_count
 from rlplug.errors import InputError
 from rlplug.mdp.model import MAX_HORIZON, FiniteModel
 from rlplug.registry.building import Builder
+from rlplug.registry.costs import remembered_cost
+from rlplug.registry.edits import Snapshot
 from rlplug.registry.environments import EnvSource, bound_options, find_env
+from rlplug.registry.identity import Identity
 from rlplug.registry.registry import Registry
+from rlplug.secrecy import is_secret, slow_hash
 from rlplug.simulation.envs.dynamics_env import DynamicsEnv
 from rlplug.simulation.envs.lanes import FirstLane, Vector
+from rlplug.simulation.form import StepCounter
 from rlplug.simulation.objective import DEFAULT_GAMMA
-from rlplug.simulation.probes.habits import natural_length
-from rlplug.simulation.processes.workers import WorkerLost
+from rlplug.simulation.probes.first_step import first_reset, follows_gymnasium
 from rlplug.simulation.task import Task
 from rlplug.simulation.wrappers import time_limit_of, without_time_limit
 
@@ -40,6 +44,9 @@ class Problem:
     """The options that the caller set."""
     asked: Any
     """The name or the object that it was opened by."""
+    snapshot: Snapshot
+    identity: str
+    """A hash of its code and options, and of the data in the user's modules."""
 
 
 def open_problem(
@@ -52,9 +59,10 @@ def open_problem(
     label: str | None = None,
     run_format: int | None = None,
     workers: int = 1,
+    step_seconds: float | None = None,
     average: bool = False,
 ) -> Problem:
-    """`run_format` is given where `settings` come from a stored run."""
+    """`run_format` and `step_seconds` are given where `settings` come from a stored run."""
     source = find_env(registry, str(env) if isinstance(env, Path) else env, label)
     settings = {name: str(v) if isinstance(v, Path) else v for name, v in (settings or {}).items()}
     horizon = settings.pop("max_episode_steps", None)
@@ -83,7 +91,9 @@ def open_problem(
         value = options.get(row["name"], row["default"])
         if row["name"] not in source.file_options and _may_name_input(row["name"], value):
             registry.sources.watch(Path(value))
-    build = Builder(source, readable, seed, run_format != 1)
+    build = Builder(
+        source, readable, seed, run_format != 1, Snapshot.of(source.create, source.creator)
+    )
 
     def ask(env: Env, kind: type) -> Any:
         with seeded_globals(child_seed(seed, "capabilities")):
@@ -97,6 +107,13 @@ def open_problem(
         return found
 
     first, earlier = _first_instance(build)
+    trial = StepCounter("a probe")
+    if earlier:
+        build = cast(Builder, earlier.build)
+    elif not (isinstance(first, DynamicsEnv | FirstLane | OldGym) or is_gymnasiums(first)):
+        with seeded_globals(0):
+            if not follows_gymnasium(first, trial):
+                first, build = OldGym(first), replace(build, adapts=True)
     if drawn := ask(first, DrawnOptions):
         options = options | dict(drawn.options)
         first = (build := replace(build, options=readable | dict(drawn.options))).with_limit()
@@ -113,16 +130,22 @@ def open_problem(
         workers=workers,
         vector=_vector_form(registry, build, first, limit.get("max_episode_steps", stated)),
     )
+    identity = _identity(build.snapshot, options)
+    task.recall_cost, task.probing.steps = partial(remembered_cost, identity), trial.steps
+    if step_seconds:
+        task.step_seconds = step_seconds
     if earlier:
-        task.habits, task.masked = earlier.habits, earlier.masked
+        task.habits, task.mask_places = earlier.habits, earlier.mask_places
     else:
         with seeded_globals(0):
-            task.first_reset()
+            first_reset(task.name, task.env)
     if not isinstance(task.env.unwrapped, DynamicsEnv):
         _opened[source.name] = task
     if average:
         _aim_at_the_average(task, gamma)
-    return Problem(source, options | limit, task, bound_options(env) | settings, env)
+    return Problem(
+        source, options | limit, task, bound_options(env) | settings, env, build.snapshot, identity
+    )
 
 
 def _aim_at_the_average(task: Task, gamma: float | None) -> None:
@@ -144,20 +167,15 @@ def _aim_at_the_average(task: Task, gamma: float | None) -> None:
         )
 
 
-def lift_the_cap(task: Task) -> None:
-    """The cap is there so that nothing hangs, and must not cut episodes that end by themselves."""
-    if task.objective.capped and not (task.get(FiniteModel) or task.get(Dynamics)):
-        habits = task.habits
-        # Training meets a hang or a crash again, and then has a checkpoint.
-        with suppress(WorkerLost):
-            if not habits.ends and (length := task.examine(natural_length)):
-                task.objective = replace(task.objective, time_limit=length, capped=False)
+def _identity(snapshot: Snapshot, options: Mapping[str, Any]) -> str:
+    digest = Identity(()).of([snapshot.digest, dict(sorted(options.items()))])
+    return slow_hash(digest) if any(is_secret(*option) for option in options.items()) else digest
 
 
 def _first_instance(build: Builder) -> tuple[Env, Task | None]:
     """With the earlier task, if its instance has to serve because it allows no other."""
     try:
-        return build.with_limit(), None
+        return build.with_limit(first=True), None
     except InputError:
         earlier = _opened.get(build.source.name)
         if earlier is None or repr(cast(Builder, earlier.build).options) != repr(build.options):

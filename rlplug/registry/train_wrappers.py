@@ -8,6 +8,7 @@ import gymnasium
 from rlplug.core.capabilities import Env
 from rlplug.core.spaces import show
 from rlplug.errors import InputError, describe
+from rlplug.registry.edits import Snapshot
 from rlplug.registry.environments import name_of
 from rlplug.registry.registry import Registry
 from rlplug.registry.sources import as_file_target, is_file_target, split_target
@@ -19,6 +20,7 @@ class Wrappers:
     """From the innermost outward. It can be sent to another process."""
 
     makers: tuple[Any, ...]
+    snapshot: Snapshot
 
     def __call__(self, env: Env) -> Env:
         for make in self.makers:
@@ -33,7 +35,7 @@ class Wrappers:
         return env
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpacked, (pack(self.makers),)
+        return _unpacked, (self.snapshot, pack(self.makers))
 
 
 def find_wrappers(registry: Registry, given: list[Any]) -> Wrappers:
@@ -45,7 +47,7 @@ def find_wrappers(registry: Registry, given: list[Any]) -> Wrappers:
                 raise InputError(f"--train-wrapper takes FILE.py:Class or module:Class, not {one}.")
             registry.sources.allow_module(split_target(one)[0])
         makers.append(registry.sources.resolve(one, gymnasium.Wrapper))
-    return Wrappers(tuple(makers))
+    return Wrappers(tuple(makers), Snapshot.of(*makers))
 
 
 def _check(name: str, inner: Env, env: Any) -> None:
@@ -59,5 +61,6 @@ def _check(name: str, inner: Env, env: Any) -> None:
             )
 
 
-def _unpacked(packed: bytes) -> Wrappers:
-    return Wrappers(unpack(packed))
+def _unpacked(snapshot: Snapshot, packed: bytes) -> Wrappers:
+    snapshot.apply()
+    return Wrappers(unpack(packed), snapshot)

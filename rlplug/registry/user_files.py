@@ -10,6 +10,7 @@ from typing import Any
 
 from rlplug.core.summaries import FILE_MODULE_PREFIX
 from rlplug.errors import InputError, describe
+from rlplug.registry.gym_stand_in import let_gym_be_imported
 from rlplug.registry.neighbours import make_importable
 
 _loaded: dict[str, "UserFile"] = {}
@@ -62,6 +63,7 @@ def pack(thing: Any) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
+    let_gym_be_imported()
     files, pickled = pickle.loads(packed)
     for file in files:
         file.load()
