@@ -6,8 +6,8 @@ MOST_CELLS, MOST_MODELLED_CELLS = 20_000, 1_000_000
 """Pairs of observation and action that a default run can try often enough."""
 RECURRING_SHARE, ENOUGH_EPISODES, FEW_OBSERVATIONS = 0.25, 20, 30
 FEW_STEPS = 100_000
-SLOW_STEPS = ((3e-3, 10_000), (6e-4, 50_000), (1.5e-4, 200_000))
-"""From how many seconds a step, a run gets how many steps. Coarse, since a clock is no ruler."""
+SLOW_STEPS = ((1e-2, 10_000), (1e-3, 50_000))
+"""From how many seconds a step, a run gets how many steps."""
 
 
 class Auto(rlplug.Chooser):

@@ -83,6 +83,7 @@ class Census:
     def close(self) -> None:
         """Try each action of each new state, breadth first, until no more turn up."""
         while self._listed < len(self):
+            self._sim.work.doing = f"listing its states, of which it had found {len(self):,}"
             new, self._depth = np.arange(self._listed, len(self)), self._depth + 1
             if len(self) > OPEN_STATES and self._problem.gamma**self._depth < 1e-7:
                 self._listed, self.cut_off = len(self), True
@@ -93,6 +94,7 @@ class Census:
 
     def deepen(self, calls: Floats) -> None:
         """Sample each pair, by state and action, until it has had about that many `calls`."""
+        self._sim.work.doing = f"sampling the outcomes in its {len(self):,} states"
         calls, told = calls.ravel().copy(), np.concatenate(self._told)
         calls[told] *= calls[told] > self.parts * PILOT
         self._taken = np.append(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
-from time import perf_counter
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from rlplug_solvers.trial import Stage, Trial, run_trial
 
 MAX_ACTIONS, MAX_PAIRS, MAX_PLAN = 4096, 2_000_000, 20_000_000
 FIRST_CALLS, GROWTH = 60_000, 2.5
+SWEEPS_A_SOLVE = 200
 MODEL_FIELDS = (
     "offsets",
     "probability",
@@ -60,7 +60,7 @@ def solve_finite(problem: Problem, rng: np.random.Generator) -> Iterator[Outcome
     with closing(Stage(problem)) as stage:
         wanted = np.zeros((0, census.n_actions))
         for level in count():
-            started, calls = perf_counter(), int(FIRST_CALLS * GROWTH**level)
+            started, calls = sim.work.spent, int(FIRST_CALLS * GROWTH**level)
             if problem.noisy:
                 # A third of the calls go to all pairs alike, and the rest where they are wanted.
                 alike = census.legal / census.legal.sum()
@@ -86,7 +86,7 @@ def solve_finite(problem: Problem, rng: np.random.Generator) -> Iterator[Outcome
             if not problem.noisy:
                 return
             wanted = _worth_sampling(problem, model, replicas, plan)
-            sim.check_time(0.7 * GROWTH * (perf_counter() - started))
+            sim.work.expect(0.7 * GROWTH * (sim.work.spent - started))
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,7 @@ class _Plan:
 def _plan(problem: Problem, model: rlplug.FiniteModel, actions: Ints | None = None) -> _Plan:
     """The best policy or, given its `actions`, the values of another."""
     if problem.timed or not problem.steps:
+        problem.sim.work.sweep(SWEEPS_A_SOLVE * len(model.reward))
         if actions is None:
             solution = rlplug.solve_model(model, problem.gamma)
             return _Plan(solution.policy[None], solution.values[None])
@@ -110,7 +111,7 @@ def _plan(problem: Problem, model: rlplug.FiniteModel, actions: Ints | None = No
     )
     values, states = np.zeros(model.n_states), np.arange(model.n_states)
     for time in reversed(range(problem.steps)):
-        problem.sim.check_time()
+        problem.sim.work.sweep(4 * len(model.reward))
         q = np.where(model.mask, model.action_values(values, problem.gamma), -np.inf)
         plan.actions[time] = q.argmax(axis=1) if actions is None else actions[time]
         plan.values[time] = values = q[states, plan.actions[time]]
@@ -158,7 +159,17 @@ def _judged(
             )
         exact = problem.one_start and not census.cut_off
         error = 1e-12 * trial.scale if exact else trial.error + 1e-6 * trial.scale
-        return Outcome(method, trial.predicted, error, 0.0, trial.scale, parts, trial.visits, exact)
+        return Outcome(
+            method,
+            trial.predicted,
+            error,
+            0.0,
+            trial.scale,
+            parts,
+            trial.visits,
+            exact,
+            spread=trial.spread,
+        )
     # The best policy of a part of the samples beats ours there by more than the true one would.
     optima, ours = np.full(len(replicas), np.nan), np.full(len(replicas), np.nan)
     for n, replica in enumerate(replicas):
@@ -176,7 +187,15 @@ def _judged(
     doubt = doubt if math.isfinite(doubt) else math.inf
     settled = max(spread, miss / 2) <= TARGET / 3 * trial.scale
     return Outcome(
-        method, trial.value, trial.error, doubt, trial.scale, parts, trial.visits, settled=settled
+        method,
+        trial.value,
+        trial.error,
+        doubt,
+        trial.scale,
+        parts,
+        trial.visits,
+        settled=settled,
+        spread=trial.spread,
     )
 
 

@@ -20,7 +20,7 @@ class Found(rlplug.Estimate):
         self.found, self.labels, self.steps = found, found["labels"], found["steps"]
         self.value, self.error, self.kind = found["value"], found["error"], found["kind"]
         self.method, self.why = found["method"], found["why"]
-        self.horizon, self.truncates_at = found["horizon"], found["truncates_at"]
+        self.horizon, self.spread = found["horizon"], found.get("spread")
         self.observations, self.actions = Observations(observation_space), Actions(action_space)
         self._clock = found["clock"] and Reading(**found["clock"])
         self.has_policy = bool(found.keys() & {"table", "linear", "grid"})

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
-from time import perf_counter
 
 import numpy as np
 
@@ -49,7 +48,7 @@ def solve_on_grid(
     coarser: list[Trial] = []
     with closing(Stage(problem)) as stage:
         for level in count():
-            started = perf_counter()
+            started = sim.work.spent
             if refine:
                 if not grid.lay(first=not level):
                     return
@@ -69,7 +68,14 @@ def solve_on_grid(
                 best, unseen = trial, gain_between(problem, policy, grid.spread, trial, rng)
                 parts = {"grid": policy.state(), "sight": sight.state()}
                 found = trial.value, trial.error, doubt + unseen, trial.scale
-                yield Outcome(grid.method, *found, parts, trial.visits, settled=grid.fine_enough)
+                yield Outcome(
+                    grid.method,
+                    *found,
+                    parts,
+                    trial.visits,
+                    settled=grid.fine_enough,
+                    spread=trial.spread,
+                )
             if grid.follow(trial, anew=zooms == level) and zooms == level < MAX_ZOOMS:
                 zooms += 1
                 continue
@@ -88,7 +94,34 @@ def solve_on_grid(
             elif trial.error <= 0.2 * doubt or steps > MAX_STEPS:
                 return
             steps = int(steps * (1.4 if refine else GROWTH))
-            sim.check_time(0.7 * GROWTH * (perf_counter() - started) * bool(level))
+            sim.work.expect(0.7 * GROWTH * (sim.work.spent - started) * bool(level))
+
+
+def solve_without_deadline(
+    problem: Problem, reached: Visits, sight: Sight, rng: np.random.Generator
+) -> Iterator[Outcome]:
+    """One policy for all steps, where the best one ends long before the horizon.
+
+    It stands only if waiting for the horizon would earn less, from every state that it visits.
+    """
+    waiting = reached.rewards[~reached.ended].max(initial=-np.inf)
+    clocked = problem.timed or problem.clock_is_shown
+    if (
+        not (problem.horizon and problem.gamma == 1 and reached.ended.any())
+        or clocked
+        or waiting > 0
+    ):
+        raise Unsuited("")
+    for outcome in solve_on_grid(replace(problem, steps=None, horizon=None), reached, sight, rng):
+        visits = outcome.visits
+        assert visits is not None
+        values = GridPolicy.restored(outcome.parts["grid"]).values(visits.states, visits.times)
+        if outcome.is_optimum and (
+            2 * visits.times.max() > problem.horizon
+            or waiting * problem.horizon / 2 > values.min() + outcome.error
+        ):
+            raise Unsuited("")
+        yield replace(outcome, parts=outcome.parts | {"steps": None})
 
 
 def _axes_if_suited(problem: Problem, reached: Visits, rng: np.random.Generator) -> list[Axis]:
@@ -155,14 +188,14 @@ class _Grid:
     def solve(self, earlier: GridPolicy | None) -> tuple[GridPolicy, bool]:
         """And whether the grid has met the best reward and the endings that exploring did."""
         problem, reached, mesh, lattice = self._problem, self._reached, self._mesh, self._lattice
-        best, ends = -math.inf, False
+        best, ends, problem.sim.work.doing = -math.inf, False, f"solving {self.method}"
 
         @lru_cache(maxsize=1)
         def backup_since(time: int) -> Backup:
             nonlocal best, ends
             table = tabulate(problem, mesh, time, lattice, self.spread.chance)
             best, ends = max(best, table[..., -2].max()), ends or not table[..., -1].all()
-            return Backup(mesh, lattice, table, self.spread, problem.gamma)
+            return Backup(mesh, lattice, table, self.spread, problem)
 
         if problem.steps:
             policy = backward(problem, mesh, lattice, lambda t: backup_since(int(self._rules[t])))

@@ -69,6 +69,7 @@ def solve_linear(
         raise Unsuited("")
     if (problem.steps or 1) * size**2 > MAX_PLAN:
         raise Unsuited(f"a linear policy for each of {problem.steps:,} steps would be too large")
+    problem.sim.work.doing = "testing whether it is linear"
     frame, models = identify(problem, reached, rng)
     if problem.gamma == 1 and not problem.steps:
         raise Endless if not reached.ended.any() else Unsuited("")
@@ -102,12 +103,20 @@ def solve_linear(
                 else doubt
             )
             yield Outcome(
-                method, trial.value, trial.error, doubt, trial.scale, parts, trial.visits, why=why
+                method,
+                trial.value,
+                trial.error,
+                doubt,
+                trial.scale,
+                parts,
+                trial.visits,
+                why=why,
+                spread=trial.spread,
             )
             if final or not problem.noisy or steps > 2e6:
                 return
             steps *= GROWTH
-            problem.sim.check_time(1.3 * steps * problem.sim.call_seconds)
+            problem.sim.work.expect(1.3 * steps * problem.sim.step_seconds)
 
 
 def _riccati(problem: Problem, models: list[Model]) -> tuple[Floats, Floats, Floats]:
@@ -115,6 +124,7 @@ def _riccati(problem: Problem, models: list[Model]) -> tuple[Floats, Floats, Flo
     gamma, size = problem.gamma, len(problem.columns) + 1
     form, plan, settled = np.zeros((size, size)), [], 0
     for sweep in range(problem.steps or MAX_SWEEPS):
+        problem.sim.work.sweep(size**3 / 20)
         model = models[max(len(models) - 1 - sweep, 0)]
         q = model.reward + gamma * model.moves.T @ form @ model.moves
         q[size - 1, size - 1] += gamma * np.sum(form[:-1, :-1] * model.covariance)
@@ -141,8 +151,6 @@ def _riccati(problem: Problem, models: list[Model]) -> tuple[Floats, Floats, Flo
             # Only the constant still moves, by a factor γ less in each sweep.
             form[-1, -1] += growth * gamma / (1 - gamma)
             return gain[None], form[None], stiffness[None]
-        if not sweep % 100:
-            problem.sim.check_time()
     if not plan:
         raise Unsuited("it is linear, but Riccati's equation does not settle")
     gains, forms, stiffnesses = map(np.array, zip(*reversed(plan), strict=True))

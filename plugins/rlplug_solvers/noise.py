@@ -116,7 +116,9 @@ class Sources:
 
     def attach(self) -> None:
         held = rlplug.Attributes(self._env)
-        self._env.unwrapped.np_random = self.script
+        self._env.unwrapped.np_random = (
+            self.stand_ins.of(own := self._env.unwrapped.np_random) or own
+        )
         for path, value in held.leaves():
             if stand_in := self.stand_ins.of(value):
                 held.setter(path)(stand_in)

@@ -27,6 +27,8 @@ class Outcome:
     exact: bool = False
     settled: bool = True
     """False where more work would still sharpen the gaps of other policies."""
+    spread: float | None = None
+    """That of one episode's value."""
     why: str = "its estimate did not settle"
 
     @property
@@ -45,4 +47,11 @@ class Outcome:
         kind = "exact" if self.exact else "estimated" if self.is_optimum else "attained"
         error = self.error if self.is_optimum else self.sampling_error
         value, error = float(self.value), float(error)
-        return {"method": self.method, "value": value, "error": error, "kind": kind}
+        spread = 0.0 if self.exact else self.spread
+        return {
+            "method": self.method,
+            "value": value,
+            "error": error,
+            "kind": kind,
+            "spread": spread,
+        }

@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from time import perf_counter
 
 import numpy as np
 
 import rlplug
 from rlplug import Floats, Ints
 from rlplug_solvers.outcome import Outcome
-from rlplug_solvers.problem import REPLICAS, Problem, Visits
+from rlplug_solvers.problem import BATCH_GAIN, REPLICAS, Problem, Visits
 from rlplug_solvers.sight import Sight
 from rlplug_solvers.signals import Endless, Unsuited
 from rlplug_solvers.trial import COVERAGE, Stage
+from rlplug_solvers.work import ROUND
 
 LAST_WEIGHT, LONGEST_LOOK, MOST_PLANS, MOST_CALLS = 1e-3, 100, 64, 200_000
 """The last are for one decision."""
+LEAST_CALLS = 32
 
 
 class Lookahead:
@@ -89,22 +90,36 @@ class Lookahead:
         return earned.reshape(-1, self._plans)
 
 
+def can_plan(problem: Problem) -> bool:
+    """With the whole budget."""
+    return (
+        not problem.sim.inquiry.legal and _calls(problem, problem.sim.work.seconds) >= LEAST_CALLS
+    )
+
+
+def _lanes(problem: Problem) -> int:
+    return 1 if problem.one_start and not problem.noisy else REPLICAS
+
+
+def _calls(problem: Problem, seconds: float) -> float:
+    """For one decision. They come in rounds of few, each of which has its own cost."""
+    lanes, each = _lanes(problem), problem.sim.step_seconds / (BATCH_GAIN if problem.batched else 1)
+    cost = each + 2 * ROUND / (lanes * 16)
+    return min(0.7 * seconds / cost / problem.depth(LAST_WEIGHT) / lanes, MOST_CALLS)
+
+
 def plan_ahead(
     problem: Problem, reached: Visits, sight: Sight, rng: np.random.Generator
 ) -> Iterator[Outcome]:
     sim, depth = problem.sim, problem.depth(LAST_WEIGHT)
-    if sim.inquiry.legal:
-        raise Unsuited("")
     if problem.gamma == 1 and not (problem.steps or reached.ended.any()):
         raise Endless
-    lanes = 1 if problem.one_start and not problem.noisy else REPLICAS
-    some, started = reached[np.arange(lanes * 32) % len(reached)], perf_counter()
-    for _ in range(4):
-        problem.step(some.states, some.times, some.actions, sim.noise.independent(len(some), rng))
-    each = (perf_counter() - started) / 4 / len(some)
-    calls = min(0.6 * (sim.deadline - perf_counter()) / each / depth / lanes, MOST_CALLS)
-    if calls < 32:
+    if sim.inquiry.legal:
         raise Unsuited("")
+    sim.work.doing = "planning ahead"
+    lanes, calls = _lanes(problem), _calls(problem, sim.work.left)
+    if calls < LEAST_CALLS:
+        sim.work.expect(sim.work.left * LEAST_CALLS / max(calls, 1e-3))
     with closing(Stage(problem)) as stage:
         played = stage.play(Lookahead(problem, sight, calls, rng), 0, depth, rng, lanes)
     visits, gamma = played.visits, problem.gamma

@@ -10,10 +10,13 @@ import numpy as np
 from rlplug import Bools, Floats, Ints
 from rlplug_solvers.noise import Scenarios
 from rlplug_solvers.simulator import Simulator, Steps
+from rlplug_solvers.work import ROUND
 
 REPLICAS = 8
 """Estimates are made that many times from independent samples, whose spread gives the error."""
 MAX_STEPS = 10_000
+BATCH_GAIN = 40
+"""How many rows of `Dynamics` count for one step of the class."""
 
 
 def steps_until(weight: float, gamma: float, limit: int) -> int:
@@ -53,8 +56,6 @@ class Clock:
     table: Floats
     ends_at: int | None = None
     truncates_at: int | None = None
-    breaks: bool = False
-    """Whether the class fails when it is stepped past its truncation."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Problem:
     def _step_together(self, rows: Floats, actions: Floats) -> Steps:
         sim, dynamics = self.sim, self.sim.inquiry.dynamics
         assert dynamics is not None
-        sim.check_time()
+        sim.work.spend(ROUND + len(rows) * sim.step_seconds / BATCH_GAIN)
         span = sim.layout.spans[sim.layout.paths.index((0, "state"))]
         given = np.ascontiguousarray(rows[:, span])
         after, rewards, ended = dynamics.step(

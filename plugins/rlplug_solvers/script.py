@@ -26,20 +26,19 @@ class Script(np.random.Generator):
         self.taken = self.most = 0
 
     def _next(self, size: Any, *parameters: Any) -> Any:
-        if size is None and all(isinstance(one, _SCALARS) for one in parameters):
-            if (place := self.taken) < len(self.point):
-                self.taken += 1
-                return self.point.item(place)
-            size = ()
+        single = size is None and all(isinstance(one, _SCALARS) for one in parameters)
+        if single and (place := self.taken) < len(self.point):
+            self.taken += 1
+            return self.point.item(place)
         shape = np.broadcast(*parameters, 0).shape if size is None else size
         count = int(shape) if isinstance(shape, _SCALARS) else math.prod(shape)
         self.taken += count
         if self.taken > len(self.point):
             self.most = max(self.most, self.taken)
-            drawn = super().random(shape)
+            drawn = np.asarray(super().random(shape))
         else:
             drawn = self.point[self.taken - count : self.taken].reshape(shape).copy()
-        return drawn.item() if size == () else drawn
+        return drawn.item() if size is None and not drawn.ndim else drawn
 
     def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         if out is not None or dtype is not np.float64:
@@ -49,7 +48,7 @@ class Script(np.random.Generator):
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         if isinstance(share := self._next(size, low, high), float):
             return float(low) + (float(high) - float(low)) * share
-        return np.asarray(low, float) + np.subtract(high, low, dtype=float) * share
+        return np.asarray(np.asarray(low, float) + np.subtract(high, low, dtype=float) * share)
 
     def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         if out is not None or dtype is not np.float64:
@@ -61,16 +60,16 @@ class Script(np.random.Generator):
             return float(loc) + float(scale) * _quantile(share)
         from scipy.special import ndtri
 
-        return np.asarray(loc) + np.asarray(scale) * ndtri(share)
+        return np.asarray(np.asarray(loc) + np.asarray(scale) * ndtri(share))
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
         drawn = self.normal(mean, sigma, size)
-        return math.exp(drawn) if isinstance(drawn, float) else np.exp(drawn)
+        return math.exp(drawn) if isinstance(drawn, float) else np.asarray(np.exp(drawn))
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
         if isinstance(share := self._next(size, scale), float):
             return -float(scale) * math.log1p(-share)
-        return -np.asarray(scale) * np.log1p(-share)
+        return np.asarray(-np.asarray(scale) * np.log1p(-share))
 
     def integers(
         self,
@@ -88,7 +87,8 @@ class Script(np.random.Generator):
         span = np.subtract(high, low, dtype=float) + endpoint
         if not ((span > 0) & (span < 2**31)).all():
             return super().integers(low, high, size, dtype, endpoint)
-        return np.asarray(low + np.floor(span * self._next(size, low, high))).astype(dtype)[()]
+        drawn = np.asarray(low + np.floor(span * self._next(size, low, high))).astype(dtype)
+        return drawn[()] if size is None else drawn
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
         if not _all(lambda mean: 0 <= mean <= MAX_COUNT, lam):

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from time import perf_counter
 from typing import TypeVar
 
 import numpy as np
@@ -12,18 +11,20 @@ import rlplug
 from rlplug_solvers.finite import looks_finite, solve_finite
 from rlplug_solvers.linear import solve_linear
 from rlplug_solvers.outcome import Outcome
-from rlplug_solvers.planner import plan_ahead
+from rlplug_solvers.planner import can_plan, plan_ahead
 from rlplug_solvers.problem import Problem
 from rlplug_solvers.reach import reach
 from rlplug_solvers.relevance import Overlooked
 from rlplug_solvers.sight import Sight, clock_reading, sight_of
-from rlplug_solvers.signals import Endless, OutOfTime, Restart, Unsuited
+from rlplug_solvers.signals import Endless, OutOfWork, Restart, Unsuited
 from rlplug_solvers.simulator import Simulator
 from rlplug_solvers.survey import survey
 
 T = TypeVar("T")
 MAX_RESTARTS, COARSE_ROUNDS = 30, 2
-MORE_TIME = "`rlplug solve` with more --seconds may help"
+SPARE = 0.05
+"""With less than this share of the work left, no further method begins."""
+MORE_WORK = "`rlplug solve` with more --seconds may help"
 WAY_OUT = ("A smaller version of it may be solved", "`rlplug solve` says what a planner attains")
 
 
@@ -35,7 +36,7 @@ def surveyed(
     inquiry: rlplug.Inquiry, work: Callable[[Problem, np.random.Generator], T], assumed: set[str]
 ) -> T:
     """Do `work` on the problem, and again from the start whenever more is learned of its state."""
-    sim = Simulator(inquiry, perf_counter() + inquiry.seconds)
+    sim = Simulator(inquiry)
     try:
         # A probe may overflow where no episode would.
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -47,10 +48,8 @@ def surveyed(
                     assumed.update(overlooked.args[0])
                 except Restart:
                     continue
-    except OutOfTime:
-        raise rlplug.NoOptimum(
-            f"{inquiry.seconds:g} s were too short to explore it. {MORE_TIME}"
-        ) from None
+    except OutOfWork as signal:
+        raise rlplug.NoOptimum(sim.work.too_short(signal, inquiry.calls.steps)) from None
     finally:
         sim.env.close()
     raise rlplug.NoOptimum(
@@ -68,7 +67,8 @@ def _solved(problem: Problem, rng: np.random.Generator) -> rlplug.State:
 
 
 def _best_outcome(problem: Problem, rng: np.random.Generator) -> Outcome:
-    effort, reasons, attained = problem.sim.inquiry.effort, list[str](), list[Outcome]()
+    sim, reasons, attained = problem.sim, list[str](), list[Outcome]()
+    effort, short = sim.inquiry.effort, None
     for method in _methods(problem, rng):
         last: Outcome | None = None
         try:
@@ -79,10 +79,10 @@ def _best_outcome(problem: Problem, rng: np.random.Generator) -> Outcome:
             # A check that fails refutes the rounds before it too.
             last = None
             reasons.append(str(refusal))
-        except OutOfTime:
+        except OutOfWork as signal:
             if effort == "coarse":
                 raise
-            reasons += [] if last else [f"{problem.sim.inquiry.seconds:g} s were too short"]
+            short = short or (None if last else sim.work.too_short(signal, sim.inquiry.calls.steps))
         last = last if last and np.isfinite(last.value) else None
         if last and (last.is_optimum or effort == "coarse"):
             return last
@@ -91,12 +91,12 @@ def _best_outcome(problem: Problem, rng: np.random.Generator) -> Outcome:
         attained += [last] if last else []
         reasons += [last.why] if last and last.parts else []
         # A grid would reduce the noise of a problem that was listed, and might lose a rare prize.
-        if perf_counter() > problem.sim.deadline or (last and "table" in last.parts):
+        if sim.work.left < SPARE * sim.work.seconds or (last and "table" in last.parts):
             break
-    why = ", and ".join(dict.fromkeys(filter(None, reasons))) or "no method suits it"
+    why = ", and ".join(dict.fromkeys(filter(None, [*reasons, short]))) or "no method suits it"
     if effort != "asked" or not attained:
-        short = "too short" in why or "settle" in why
-        raise rlplug.NoOptimum(f"{why}. {MORE_TIME if short else WAY_OUT[effort == 'usual']}")
+        hint = MORE_WORK if "settle" in why else WAY_OUT[effort == "usual" and can_plan(problem)]
+        raise rlplug.NoOptimum(why if short else f"{why}. {hint}")
     best = max(attained, key=lambda outcome: outcome.value - outcome.sampling_error)
     return replace(best, why=why)
 
@@ -106,27 +106,26 @@ def _methods(
 ) -> Iterator[Callable[[], Iterator[Outcome]]]:
     if looks_finite(problem):
         yield lambda: solve_finite(problem, rng)
+    problem.sim.work.doing = "exploring where a policy can get to"
     problem, reached = reach(problem, rng)
     given = problem, reached, sight_of(problem, reached), rng
     yield lambda: solve_linear(*given)
-    from rlplug_solvers.grid import solve_on_grid
+    from rlplug_solvers.grid import solve_on_grid, solve_without_deadline
 
+    yield lambda: solve_without_deadline(*given)
     yield lambda: solve_on_grid(*given)
     if problem.sim.inquiry.effort == "asked":
         yield lambda: plan_ahead(*given)
 
 
 def _found(problem: Problem, outcome: Outcome) -> rlplug.State:
-    clock, reading = problem.clock, clock_reading(problem)
-    awkward = clock.truncates_at and (problem.timed or problem.clock_is_shown or clock.breaks)
+    reading = clock_reading(problem, outcome.visits, outcome.parts.get("table"))
     return {
         **outcome.described(),
         **outcome.parts,
         "why": None if outcome.is_optimum else outcome.why,
         "horizon": problem.horizon,
-        "steps": problem.steps,
-        "truncates_at": clock.truncates_at,
+        "steps": outcome.parts.get("steps", problem.steps),
         "labels": outcome.parts.get("labels", problem.labels),
         "clock": reading and reading.state(),
-        "either_horizon": not awkward,
     }

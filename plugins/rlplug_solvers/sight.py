@@ -163,13 +163,18 @@ def sight_of(problem: Problem, visits: Visits) -> Sight:
     return Sight(tuple(reading for reading, _ in fits), problem.sim.layout.whole[problem.columns])
 
 
-def clock_reading(problem: Problem) -> Reading | None:
-    """The step's number, if the observation shows it."""
-    walks = problem.walks[:SAMPLES]
+def clock_reading(
+    problem: Problem, visits: Visits | None, table: rlplug.State | None
+) -> Reading | None:
+    """The step's number, if the observation shows it: also where chance does not lead."""
     if not (problem.steps and problem.clock_is_shown):
         return None
-    reading = best_reading(walks.seen, walks.times.astype(float), neighbours=False)[0]
-    return reading if np.abs(reading(walks.seen) - walks.times).max() < 0.25 else None
+    played = [part[:SAMPLES] for part in (problem.walks, visits) if part]
+    rows = [np.column_stack([part.seen, part.times]) for part in played]
+    both = np.concatenate(rows + ([table["seen"]] if table and table["timed"] else []))
+    some = both[:: len(both) // (3 * SAMPLES) + 1]
+    reading = best_reading(some[:, :-1], some[:, -1], neighbours=False)[0]
+    return reading if np.abs(reading(both[:, :-1]) - both[:, -1]).max() < 0.25 else None
 
 
 def hidden(names: list[str]) -> rlplug.NoOptimum:

@@ -9,8 +9,8 @@ class Unsuited(Exception):
     """This method cannot solve the problem. The message is a clause that says why."""
 
 
-class OutOfTime(Exception):
-    """The budget is spent."""
+class OutOfWork(Exception):
+    """The budget is spent. The next piece of work would bring the total to `args[0]`."""
 
 
 class Endless(Exception):

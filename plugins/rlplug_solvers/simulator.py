@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,13 @@ import rlplug
 from rlplug import Bools, Floats, Ints
 from rlplug_solvers.layout import Layout, Port, Watch
 from rlplug_solvers.noise import Noise, Scenarios, Sources
-from rlplug_solvers.signals import OutOfTime, Restart
+from rlplug_solvers.signals import Restart
 from rlplug_solvers.spaces import Actions, Observations
+from rlplug_solvers.work import ROUND, Work
 
 CHUNK, FIRST_STEPS = 8192, 24
+RESET_STEPS = 2
+"""What a reset counts for."""
 
 
 @dataclass
@@ -39,13 +41,14 @@ class Steps:
 
 
 class Simulator:
-    def __init__(self, inquiry: rlplug.Inquiry, deadline: float) -> None:
-        self.inquiry, self.deadline, self.env = inquiry, deadline, inquiry.build()
+    def __init__(self, inquiry: rlplug.Inquiry) -> None:
+        self.inquiry, self.work, self.env = inquiry, Work(inquiry.seconds), inquiry.build()
         self.actions = Actions(self.env.action_space)
         self.observations = Observations(self.env.observation_space)
         self.watch, self.noise, self.start_noise = Watch(inquiry), Noise(), Noise()
-        self.step_seconds = self.call_seconds = 1e-9
-        """The time of the class's own step, and that of one from a set state."""
+        self.step_seconds = inquiry.step_seconds
+        self.cut_ends = False
+        """Whether a truncation that no clock explains counts as an end."""
         self.last_error = "a number that is not finite"
         self._seen = self.observations.row(self.env.reset(seed=0)[0])
         self._sources = Sources(self.env, inquiry)
@@ -54,7 +57,7 @@ class Simulator:
 
     def lay_out(self, rng: np.random.Generator) -> None:
         """Watch a few steps, to learn what changes and of what type it is."""
-        ended, info, durations = True, dict[str, Any](), []
+        ended, info = True, dict[str, Any]()
         for number, action in enumerate(self.actions.random(FIRST_STEPS, rng)):
             before = self.watch.constants(self.env)
             if ended or number == FIRST_STEPS // 2:
@@ -65,14 +68,12 @@ class Simulator:
                     legal = self.inquiry.legal(self.env, observation, info)
                     action = rng.choice(np.flatnonzero(legal), 1)
                 self._sources.load(Noise(), np.zeros(0), 0)
-                given, started = self.actions.each(action[None])[0], perf_counter()
-                observation, _, *ends, info = self.env.step(given)
-                durations.append(perf_counter() - started)
+                self.pay(1)
+                self.inquiry.calls.steps += 1
+                observation, _, *ends, info = self.env.step(self.actions.each(action[None])[0])
                 ended = any(ends)
             self.watch.compare(before, self.env)
             self.watch.sample(self.env)
-            self.check_time()
-        self.step_seconds = self.call_seconds = min(durations)
         self.layout = Layout(self.watch, self.env)
         self._constants = self.watch.constants(self.env)
 
@@ -80,28 +81,26 @@ class Simulator:
         """That many steps or, of a slow environment, those that fit a `share` of the budget."""
         return max(min(steps, int(share * self.inquiry.seconds / self.step_seconds)), 8)
 
-    def check_time(self, seconds_needed: float = 0.0) -> None:
-        if perf_counter() + seconds_needed > self.deadline:
-            raise OutOfTime
+    def pay(self, steps: int) -> None:
+        self.work.spend(2 * ROUND + steps * self.step_seconds)
 
     def step(
         self, rows: Floats, actions: Floats, chance: Scenarios, columns: Ints | None, look: bool
     ) -> Steps:
         """From whole rows to their `columns`, and with `look` their observations and masks."""
-        port, parts, started = Port(self.layout, self.env, columns), [], perf_counter()
+        self.pay(len(rows))
+        port, parts = Port(self.layout, self.env, columns), []
         with self._watched(self.noise):
             for first in range(0, max(len(rows), 1), CHUNK):
                 part = slice(first, first + CHUNK)
                 parts.append(self._run(port, rows[part], actions[part], chance[part], look))
-        if len(rows) >= 256:
-            self.call_seconds = (perf_counter() - started) / len(rows)
         return parts[0] if len(parts) == 1 else Steps.joined(parts)
 
     def reset(self, chance: Scenarios, columns: Ints | None) -> Steps:
+        self.pay(RESET_STEPS * len(chance))
         port, outcomes = Port(self.layout, self.env, columns), []
         with self._watched(self.start_noise):
             for point, seed in zip(chance.points, chance.seeds.tolist(), strict=True):
-                self.check_time()
                 self._sources.load(self.start_noise, point, seed)
                 observation, info = self.env.reset(seed=seed if self.inquiry.needs_seeds else None)
                 outcomes.append((port.peek(), 0.0, False, False, *self._look(observation, info)))
@@ -124,6 +123,7 @@ class Simulator:
                 if outcome[2] or not np.isfinite(outcome[1]):
                     break
                 legal = outcome[5]
+        self.pay(len(outcomes))
         return self._gathered(port, outcomes, True)
 
     @contextmanager
@@ -158,8 +158,7 @@ class Simulator:
         return self._gathered(port, outcomes, look)
 
     def _call(self, port: Port, action: Any, look: bool) -> tuple[Any, ...]:
-        if perf_counter() > self.deadline:
-            raise OutOfTime
+        self.inquiry.calls.steps += 1
         try:
             observation, reward, ended, truncated, info = self.env.step(action)
             reward = reward.item() if type(reward) is np.ndarray else reward
@@ -168,7 +167,13 @@ class Simulator:
             self.last_error = f"{type(error).__name__}: {error}".rstrip(".: ")
             reward, ended, truncated = np.nan, False, False
             shown = (self._seen, np.ones(self.actions.count * bool(self.inquiry.legal), bool))
-        return (port.peek(), reward, bool(ended), bool(truncated), *shown)
+        return (
+            port.peek(),
+            reward,
+            bool(ended or (truncated and self.cut_ends)),
+            bool(truncated),
+            *shown,
+        )
 
     def _look(self, observation: Any, info: dict[str, Any]) -> tuple[Floats, Bools]:
         read = self.inquiry.legal

@@ -73,6 +73,8 @@ class Python(random.Random):
 class StandIns:
     def __init__(self, script: Script) -> None:
         self._script, self._old, self._python = script, OldNumpy(script), Python(script)
+        self._both = OldNumpy(script)
+        vars(self._both).update(integers=script.integers)
         self._globals = [(np.random, name, one) for name, one in vars(self._old).items()]
         self._globals += [(random, name, getattr(self._python, name)) for name in _OF_PYTHON]
 
@@ -83,7 +85,8 @@ class StandIns:
             np.random.RandomState: self._old,
             random.Random: self._python,
         }
-        return kinds.get(type(value))
+        # The stand-in of the old Gym gives a Generator that has the old methods too.
+        return self._both if type(value).__name__ == "OldGenerator" else kinds.get(type(value))
 
     @contextmanager
     def for_global_functions(self) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """From random walks to a `Problem`: its state, its clock and its starts."""
 
 from dataclasses import dataclass, replace
-from time import perf_counter
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from rlplug_solvers.noise import Scenarios
 from rlplug_solvers.problem import REPLICAS, Clock, Problem, Visits, steps_until
 from rlplug_solvers.relevance import audit_states, culprits
 from rlplug_solvers.signals import Restart
-from rlplug_solvers.simulator import Simulator, Steps
+from rlplug_solvers.simulator import RESET_STEPS, Simulator, Steps
 
 WALKED_STEPS, MIN_WALKS, MAX_WALKS = 8000, 8, 200
 STARTS = 1024
@@ -35,6 +34,10 @@ def survey(sim: Simulator, assumed: set[str], rng: np.random.Generator) -> Probl
     longest = max(steps_until(1e-4, inquiry.gamma, inquiry.time_limit), inquiry.horizon or 0)
     walks = _walks(sim, longest, rng)
     clock = _clock(sim, walks, max(longest, min(inquiry.time_limit, 10_000)) + 1, rng)
+    if not (inquiry.endless or sim.cut_ends) and any(_cut_otherwise(walk, clock) for walk in walks):
+        sim.cut_ends = True
+        raise Restart
+    sim.work.doing = "finding out which of its attributes matter"
     visits, chance, steps = _usable(walks, clock)
     if not len(visits):
         raise rlplug.NoOptimum(f"its first step fails with {sim.last_error}")
@@ -127,9 +130,12 @@ def _clock(sim: Simulator, walks: list[Walk], length: int, rng: np.random.Genera
         cut = sim.inquiry.time_limit
     if ends and ends <= (cut or ends):
         return Clock(columns, table[:ends], ends_at=ends)
-    after = [walk.steps[cut:] for walk in walks] if cut else []
-    breaks = bool(cut and (fails or ends or any(steps.failed.any() for steps in after)))
-    return Clock(columns, table[:-1], truncates_at=cut, breaks=breaks)
+    return Clock(columns, table[:-1], truncates_at=cut)
+
+
+def _cut_otherwise(walk: Walk, clock: Clock) -> bool:
+    cuts = np.flatnonzero(walk.steps.truncated & ~walk.steps.ended)
+    return bool(cuts.size) and cuts[0] + 1 != clock.truncates_at
 
 
 def _usable(walks: list[Walk], clock: Clock) -> tuple[Visits, Scenarios, Steps]:
@@ -206,24 +212,24 @@ def _steps_and_horizon(
     cut, horizon = clock.truncates_at, inquiry.horizon
     if (timed or shown) and clock.ends_at:
         return min(clock.ends_at, horizon or clock.ends_at), horizon
+    if cut and not inquiry.endless:
+        horizon = min(cut, horizon or cut)
     if horizon and not (timed and cut and horizon > cut):
         return horizon, horizon
-    if cut and timed and (horizon or (inquiry.endless and inquiry.gamma < 1)):
+    if cut and timed:
         raise rlplug.NoOptimum(
-            f"it uses or stores its step's number, and truncates itself at step {cut:,}, so it"
+            f"it uses its step's number in rare cases, and truncates itself at step {cut:,}, so it"
             f" does not say what comes after. --horizon {cut} counts those steps; or return"
             " `terminated` there"
         )
-    if cut and (timed or ((shown or clock.breaks) and not inquiry.endless)):
-        return cut, cut
     if timed and inquiry.gamma == 1:
         return inquiry.time_limit, inquiry.time_limit
     return (longest if timed else None), None
 
 
 def _starts(sim: Simulator, columns: Ints, rng: np.random.Generator) -> Steps:
-    started, trial = perf_counter(), sim.reset(sim.start_noise.independent(REPLICAS * 2, rng), None)
-    each = (perf_counter() - started) / len(trial.rewards)
+    trial = sim.reset(sim.start_noise.independent(REPLICAS * 2, rng), None)
+    each = RESET_STEPS * sim.step_seconds
     if not (
         sim.start_noise
         or (sim.inquiry.needs_seeds and np.ptp(trial.states[:, columns], axis=0).any())

@@ -16,6 +16,8 @@ from rlplug_solvers.transitions import Lattice
 REACHES = (1 / 2, 1 / 8, 1 / 40)
 """The search for an action fits a parabola over these shares of the scan's spacing, in turn."""
 SETTLED = 2e-5
+LOCATING = 6
+"""Finding the cells of the next states takes the work of that many sweeps."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,10 @@ class Backup:
     """r + γ V(s′) at each node, from a table of `outcomes`."""
 
     def __init__(
-        self, mesh: Mesh, lattice: Lattice, table: Floats, spread: Spread, gamma: float
+        self, mesh: Mesh, lattice: Lattice, table: Floats, spread: Spread, problem: Problem
     ) -> None:
+        gamma, self._work = problem.gamma, problem.sim.work
+        self._corners = 2 ** sum(size > 1 for size in mesh.shape)
         self._mesh, self._lattice, self._table = mesh, lattice, table
         self._weights, self._gamma, self._spread = spread.chance.weights, gamma, spread
         self._shifted = (
@@ -100,6 +104,7 @@ class Backup:
 
     def ahead(self, values: Floats) -> Floats:
         """Values with their bends. Noise that is added after a step is averaged here, once."""
+        self._work.sweep(len(values) * self._corners * (1 + len(self._spread.shifts)))
         bent = self._mesh.with_bends(values)
         if self._shifted is None:
             return bent
@@ -109,6 +114,8 @@ class Backup:
 
     def following(self, places: Floats) -> Callable[[Floats], Floats]:
         """From the values `ahead` to those of taking the actions at `places` first."""
+        numbers_read = len(places) * len(self._weights) * self._corners
+        self._work.sweep(LOCATING * numbers_read)
         if self._lattice.smooth:
             found = self._lattice.between(self._table, places)
         else:
@@ -119,10 +126,13 @@ class Backup:
         located: Located = self._mesh.locate(found[..., :-2])
         rewards = found[..., -2] @ self._weights + self._spread.bonus
         onward = self._gamma * found[..., -1] * self._weights
-        return lambda bent: (
-            rewards
-            + np.einsum("nk,nk->n", onward, self._mesh.at(bent, located).reshape(onward.shape))
-        )
+
+        def backed_up(bent: Floats) -> Floats:
+            self._work.sweep(numbers_read)
+            later = self._mesh.at(bent, located).reshape(onward.shape)
+            return np.asarray(rewards + np.einsum("nk,nk->n", onward, later))
+
+        return backed_up
 
     def best(self, values: Floats) -> tuple[Floats, Floats, rlplug.Array]:
         """The new values, the best actions, and the regrets of the scanned ones."""
@@ -156,7 +166,6 @@ def backward(
 ) -> GridPolicy:
     plan, values = [], np.zeros(len(mesh.points))
     for time in reversed(range(problem.steps or 1)):
-        problem.sim.check_time()
         plan.append(backup_at(time).best(values))
         values = plan[-1][0]
     return GridPolicy(mesh, lattice, *map(np.array, zip(*reversed(plan), strict=True)))
@@ -173,7 +182,6 @@ def stationary(
     sweeps = int(np.clip(0.4 / (1 - gamma) if gamma < 1 else 40, 5, 400))
     starts, history = mesh.locate(problem.start_states[:: len(problem.start_states) // 512 + 1]), []
     for _ in range(40 if earlier else 150):
-        problem.sim.check_time()
         improved, places, regrets = backup.best(values)
         history.append(mesh.at(mesh.with_bends(improved), starts).mean())
         size = np.abs(improved) + max(abs(history[-1]), 0.1 * np.median(np.abs(improved)))

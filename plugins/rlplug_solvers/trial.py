@@ -14,6 +14,7 @@ from rlplug_solvers.noise import Scenarios
 from rlplug_solvers.problem import REPLICAS, Problem, Visits
 from rlplug_solvers.relevance import audit
 from rlplug_solvers.signals import Endless, Restart, Unsuited
+from rlplug_solvers.work import EPISODE_STEP, ROUND
 
 LANES, MAX_EPISODES, AUDITED_LANES, AUDITED_STEPS = 32, 4096, 2, 2000
 LAST_WEIGHT = 0.01
@@ -69,10 +70,12 @@ class Trial:
     weights: Floats
     strangers: Floats
     """States that came up, and for which the policy has no value."""
+    spread: float
+    """That of one episode's value, with the rare events that were sampled."""
 
 
 class Stage:
-    """The real instances. Nothing of theirs is set, but a clock that has run out."""
+    """The real instances. Nothing of theirs is set."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._sim = problem, problem.sim
@@ -114,7 +117,10 @@ class Stage:
             played = played + len(envs)
             taken = taken + len(wave.visits)
         parts = zip(*((w.number, w.returns, w.unplayed, w.last) for w in waves), strict=True)
-        return Episodes(Visits.joined([w.visits for w in waves]), *map(np.concatenate, parts))
+        episodes = Episodes(Visits.joined([w.visits for w in waves]), *map(np.concatenate, parts))
+        if not first and _runs_away(self._problem.gamma, episodes, depth):
+            raise Unsuited("the best policy that was found lets the plant run away")
+        return episodes
 
     def _wave(
         self,
@@ -133,7 +139,7 @@ class Stage:
         live, returns, unplayed = np.arange(len(envs)), np.zeros(len(envs)), np.zeros(len(envs))
         visits, numbers, peeked, taken = [], [], [], []
         for time in range(depth):
-            sim.check_time()
+            sim.work.spend(2 * ROUND + len(live) * (sim.step_seconds + EPISODE_STEP))
             states, times = ports[0].rows([ports[n].peek() for n in live]), np.full(len(live), time)
             seen = np.array([sim.observations.row(envs[n].observation) for n in live])
             actions = act(seen, times)
@@ -146,16 +152,13 @@ class Stage:
             ]
             rewards, ended = map(np.array, zip(*outcomes, strict=True))
             ended |= time + 1 == problem.steps
+            ended |= [envs[n].gave_up and not sim.inquiry.endless for n in live]
             visits.append(Visits(states, times, seen, actions, rewards, ended))
             numbers.append(live + first)
             returns[live] += problem.gamma**time * rewards
             unplayed[live] = problem.gamma ** (time + 1) * ~ended
             if not (live := live[~ended]).size:
                 break
-            for lane in (n for n in live if envs[n].gave_up):
-                ports[lane].write(
-                    problem.whole_rows(ports[0].rows([ports[lane].peek()]), time + 1)[0]
-                )
         last = np.zeros((len(envs), len(problem.columns)))
         last[live] = ports[0].rows([ports[n].peek() for n in live])
         if any(
@@ -165,6 +168,14 @@ class Stage:
         episodes = Episodes(Visits.joined(visits), np.concatenate(numbers), returns, unplayed, last)
         rows = Port(sim.layout, sim.env).rows(peeked)
         return episodes, rows, np.reshape(taken, (len(rows), sim.actions.size))
+
+
+def _runs_away(gamma: float, played: Episodes, depth: int) -> bool:
+    visits = played.visits
+    sizes = np.bincount(4 * visits.times // depth, gamma**visits.times * np.abs(visits.rewards), 4)
+    return bool(
+        played.unplayed.any() and gamma**depth <= LAST_WEIGHT and rlplug.diverges(sizes * 1.0)
+    )
 
 
 def run_trial(
@@ -195,6 +206,7 @@ def run_trial(
     policy = _Guessing(policy, float(predicted.mean()))
     to_come = _surprises_to_come(problem, policy, played)
     surprise, error = _mean_and_error(to_come[0])
+    spread = 0.0
     if problem.noisy and count >= REPLICAS and math.isfinite(surprise):
         closer, spread = _from_single_steps(problem, policy, played, steps, rng)
         rough, rough_error = surprise, error
@@ -221,8 +233,9 @@ def run_trial(
     # The steps that were not played would have brought surprises too.
     error += played.unplayed.mean() * abs(surprise) / COVERAGE
     scale = max(abs(value), size) if math.isfinite(value) else size
+    spread = max(math.hypot(spread, np.nanstd(at_starts)), float(played.returns.std()))
     return Trial(
-        value, COVERAGE * error, float(predicted.mean()), scale, visits, weights, strangers
+        value, COVERAGE * error, float(predicted.mean()), scale, visits, weights, strangers, spread
     )
 
 

@@ -52,14 +52,20 @@ class Planner(rlplug.Agent):
             self._show_iterations(budget, budget.show)
         with budget.interruptible():
             try:
-                average = self.task.average
-                solution = rlplug.solve_average(self.model) if average else self.solve(self.model)
+                solution = self._solution()
             except no_finite_optimum:
                 solution = rlplug.backward_induction(self.model, self.task.gamma, self.task.horizon)
         self.actions[self.seen], self.v[self.seen] = solution.policy, np.nan_to_num(solution.values)
         if budget.show:
             with budget.paused():
                 budget.show()
+
+    def _solution(self) -> "rlplug.Solution":
+        if self.task.average:
+            return rlplug.solve_average(self.model)
+        if steps := self.task.objective.horizon:
+            return rlplug.backward_induction(self.model, self.task.gamma, steps)
+        return self.solve(self.model)
 
     def _show_iterations(self, budget: rlplug.Budget, show: Callable[[], None]) -> None:
         with budget.paused(), budget.interruptible():
