@@ -37,6 +37,7 @@ from .core.spaces import take as take
 from .core.state import State as State
 from .core.state import capture as capture
 from .core.state import revive as revive
+from .core.statistics import diverges as diverges
 from .core.statistics import mean_and_error as mean_and_error
 from .errors import InputError as InputError
 from .errors import Interrupted as Interrupted

@@ -58,16 +58,14 @@ class Series:
 
 
 def _points(curve: Curve, key: str, final: bool) -> list[tuple[float, float, float]]:
-    fewest = min(
-        (row.get("episodes", 0) for row in curve if not row.get("exact") and is_scored(row)),
-        default=0,
-    )
+    sampled = [row.get("episodes", 0) for row in curve if not row.get("exact") and is_scored(row)]
+    most = max(sampled[:-1], default=math.inf)
     error = "value_se" if key == "shortfall" else f"{key}_se"
     return [
         (row["steps"], row[key], row.get(error) or 0)
         for row in curve
         if row.get(key) is not None
-        and final == (key in SCORES and not row.get("exact") and row.get("episodes", 0) > fewest)
+        and final == (key in SCORES and not row.get("exact") and row.get("episodes", 0) > most)
     ]
 
 
@@ -145,10 +143,19 @@ def draw_curves(
         if any(len(one.spread(key, final=True)[0]) for one in lines):
             handles["final score, on more episodes"] = axes.plot([], "D", color="grey", ms=5)[0]
         if any(line.get_gid() == "endless" for line in axes.lines):
-            handles["may never end"] = axes.plot([], "x", color="grey")[0]
+            handles[_without_score(rows)] = axes.plot([], "x", color="grey")[0]
     across = int(np.clip(12 * figure.bbox.width / figure.dpi // (max(map(len, handles)) + 8), 1, 5))
     figure.legend(handles.values(), handles, loc="outside lower center", ncols=across)
     figure.suptitle(title)
+
+
+def _without_score(rows: Curve) -> str:
+    causes = {
+        "may never end": any(row["unfinished"] and not row["ran_away"] for row in rows),
+        "runs away": any(row["unfinished"] and row["ran_away"] for row in rows),
+        "breaks a mask": any(row["illegal"] for row in rows),
+    }
+    return " or ".join(cause for cause, seen in causes.items() if seen) or "may never end"
 
 
 def gap_scale(axes: Any) -> None:

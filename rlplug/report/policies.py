@@ -1,6 +1,5 @@
 """What a run learned, drawn by its environment's `PolicyPicture`."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +18,11 @@ from rlplug.scoring.estimators.policy_table import ask_by_state, policy_table
 from rlplug.scoring.optimum.inquiry import Question, inquiry_for
 
 PICTURE_SECONDS = 120.0
+_NO_PICTURE = (
+    "{} offers no picture of a policy. One is drawn by itself only where the optimum is found, and"
+    " the states are finite or have one or two numbers. {}\nTo see episodes, try `rlplug render` or"
+    " `rlplug record`."
+)
 DRAWS = 50
 """A policy that states no probabilities is asked this often in each state."""
 
@@ -34,8 +38,10 @@ def picture_of(run: Run, asked: bool = False) -> PolicyPicture | None:
     answer = run.scorer.answer
     estimate = answer.estimate
     if asked and not (estimate or answer.model or task.average):
-        with suppress(NoOptimum):
+        try:
             estimate = task.solve("usual")
+        except NoOptimum as error:
+            raise InputError(_NO_PICTURE.format(run.spec.env, f"Here {error}.")) from None
     question = Question("asked", PICTURE_SECONDS)
     if estimate and (picture := estimate.picture(inquiry_for(task, question))):
         return picture
@@ -47,10 +53,7 @@ def picture_of(run: Run, asked: bool = False) -> PolicyPicture | None:
 def required_picture(run: Run) -> PolicyPicture:
     if (picture := picture_of(run, asked=True)) is None:
         raise InputError(
-            f"{run.spec.env} offers no picture of a policy. One is drawn by itself only where the"
-            " optimum is found, and the states are finite or have one or two numbers. A plugin can"
-            " add one: rlplug.PolicyPicture.\nTo see episodes, try `rlplug render` or"
-            " `rlplug record`."
+            _NO_PICTURE.format(run.spec.env, "A plugin can add one: rlplug.PolicyPicture.")
         )
     return picture
 

@@ -1,30 +1,26 @@
 """How far a value is from the optimum."""
 
 import math
+from dataclasses import replace
 
 from rlplug.scoring.optimum.sources import Answer
-from rlplug.scoring.score import Scores
+from rlplug.scoring.score import Score
 
 
-def gap_of(scores: Scores, answer: Answer) -> Scores:
-    """`scores` may hold another optimum than the answer's: that of truncated episodes, or none."""
-    value, optimum, error = scores["value"], scores["optimum"], scores["value_se"]
-    if optimum is None:
-        return {}
-    found: Scores = {"optimum_kind": answer.kind, "optimum_error": answer.error}
-    if value is None:
-        return found
+def with_gap(score: Score, answer: Answer) -> Score:
+    """`score` may hold another optimum than the answer's: that of truncated episodes, or none."""
+    if (optimum := score.optimum) is None:
+        return score
+    score = replace(score, optimum_kind=answer.kind, optimum_error=answer.error)
+    if (value := score.value) is None or score.illegal:
+        return score
     # A value that is near the optimum has about as much rounding.
     if abs(optimum - value) <= 2 * answer.rounding:
         value = optimum
-    beats = answer.kind != "exact" and value - optimum > answer.error + 3 * (error or 0.0)
-    found |= {"value": value, "shortfall": optimum - value, "beats_optimum": bool(beats)}
+    score = replace(score, value=value, shortfall=optimum - value, beats_optimum=False)
     if abs(optimum) <= answer.stated_error or not math.isfinite(
         gap := (optimum - value) / abs(optimum)
     ):
-        return found
-    known = scores["gap_se"]
-    return found | {
-        "gap": gap,
-        "gap_se": error and error / abs(optimum) if known is None else known,
-    }
+        return score
+    error = score.value_se if score.shortfall_se is None else score.shortfall_se
+    return replace(score, gap=gap, gap_se=error and error / abs(optimum))

@@ -1,58 +1,87 @@
-"""Keeps the scoring of a slow simulator in proportion to the run."""
+"""How many episodes a score plays. Steps are counted, so that no clock has a say."""
 
-import math
-from dataclasses import dataclass
-from time import perf_counter
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from rlplug.scoring.rollouts import steps_that_matter
+from rlplug.core.capabilities import Dynamics
 from rlplug.simulation.task import Task
 
-MIN_SECONDS, SHARE = 10.0, 0.25
-"""Scoring may take that long, or that share of the whole run if that is more."""
+MIN_SECONDS, SHARE = 10.0, 1 / 3
+"""Scoring a slow simulator gets the steps of that time, or that share of training's if more."""
 CURVE_SHARE = 0.4
-"""Of that time, the part for the points of the curve."""
+"""Of those steps, the part for the points of the curve."""
 MOST_COPIES = 8
-
-
-class OutOfTime(Exception):
-    """Not even one episode fits into the time for a point of the curve."""
+POINT_STEPS, POINTS_SHARE = 1000, 0.1
+"""Short episodes are added to a point up to that many steps, or to its part of that share."""
+PAIRED_STEPS, PAIRED_SECONDS = 1_000_000, 60.0
+ROUGH = 9.9e-4
+"""The discount weight at which a point of the curve may leave its episodes."""
 
 
 @dataclass(frozen=True)
 class Pace:
-    """Episodes are played `copies` at a time, for at most `steps` each, until the `deadline`."""
+    """`least` episodes, and more up to `most` while they fit the `budget` of steps."""
 
-    wanted: int
+    least: int
+    most: int
     copies: int
     steps: int
-    deadline: float = math.inf
+    """Of one episode."""
+    budget: float = 0.0
+    paired_steps: float = 0.0
+    """Those that may be added, if a gap needs them."""
+    tight: bool = False
+    """Whether the simulator is too slow for any further episodes."""
 
-    def record(self) -> dict[str, int]:
-        return {"wanted": self.wanted, "copies": self.copies, "steps": self.steps}
+    def record(self) -> dict[str, int] | None:
+        told = {"wanted": self.most, "copies": self.copies, "steps": self.steps}
+        return told if self.tight else None
 
 
-def seconds_for_scoring(training_seconds: float) -> float:
-    return max(MIN_SECONDS, training_seconds * SHARE / (1 - SHARE))
+def exactly(task: Task, episodes: int) -> Pace:
+    return Pace(episodes, episodes, task.most_copies, task.objective.steps)
 
 
-def pace_within(task: Task, episodes: int, seconds: float, quick: bool) -> Pace | None:
-    """None if the usual evaluation fits into that time."""
-    habits, whole = task.habits, steps_that_matter(task)
-    cores = min(task.placement.workers, task.most_copies)
+def for_result(task: Task, episodes: int, trained: int, rivals: int = 1) -> Pace:
+    """After that many steps of training. Each of the `rivals` plays the episodes."""
+    if task.habits.slow:
+        return _within(task, episodes, (1 - CURVE_SHARE) * _allowance(task, trained) / rivals)
+    seconds = task.habits.step_seconds
+    further = min(PAIRED_STEPS, PAIRED_SECONDS / seconds) if seconds else float("inf")
+    return replace(exactly(task, episodes), paired_steps=further)
 
-    def cost(steps: int) -> float:
-        return min(steps, habits.truncates_at or steps) * habits.step_seconds + habits.reset_seconds
 
-    building = min(episodes, task.most_copies) * habits.build_seconds
-    if not habits.slow or (episodes * cost(whole) + building) / cores <= 0.8 * seconds:
-        return None
-    # An error needs some episodes, and that matters more than what lies past the time limit.
-    steps = whole if 4 * cost(whole) <= seconds * cores else task.horizon
-    if cost(steps) > 0.9 * seconds and (quick or task.objective.capped):
-        steps = max(int(0.9 * seconds / max(habits.step_seconds, 1e-9)), 1)
-    waves = 4 * (cost(steps) + habits.build_seconds)
-    each_core = int(np.clip(seconds // waves, 1, max(MOST_COPIES // cores, 1)))
-    copies = min(cores * each_core, task.most_copies, episodes)
-    return Pace(episodes, copies, min(steps, whole), perf_counter() + 0.95 * seconds)
+def for_point(
+    task: Task, episodes: int, trained: int, points: int, sized: bool, rough: bool
+) -> Pace:
+    """One of that many. If the user has `sized` the curve, a slow simulator plays them in full."""
+    share, least = (10, 30) if task.get(Dynamics) else (20, 5)
+    few = max(episodes // share, min(episodes, least))
+    if not task.habits.slow:
+        budget = max(POINT_STEPS, POINTS_SHARE * trained / points)
+        pace = replace(exactly(task, episodes), least=few, budget=budget)
+    elif sized:
+        pace = exactly(task, few)
+    else:
+        pace = _within(task, few, CURVE_SHARE * _allowance(task, trained) / points)
+    return (
+        replace(pace, steps=min(pace.steps, task.objective.steps_until(ROUGH))) if rough else pace
+    )
+
+
+def most_points(task: Task, trained: int) -> int:
+    """How many the curve of a slow simulator can afford, at an episode each."""
+    length = task.survey(trained).length or task.objective.steps
+    return int(CURVE_SHARE * _allowance(task, trained) / length)
+
+
+def _allowance(task: Task, trained: int) -> float:
+    return max(MIN_SECONDS / task.habits.step_seconds, SHARE * trained)
+
+
+def _within(task: Task, episodes: int, budget: float) -> Pace:
+    """An episode is cut only if even one would take far more, and never before a stated limit."""
+    objective = task.objective
+    stated = 0 if objective.capped else objective.time_limit
+    steps = min(objective.steps, max(int(budget / CURVE_SHARE * 2), stated, 1))
+    least = min(episodes, 2 if steps <= 2 * budget else 1)  # An error needs two.
+    return Pace(least, episodes, min(MOST_COPIES, task.most_copies), steps, budget, tight=True)

@@ -13,11 +13,8 @@ from rlplug.core.spaces import batch_size, checker, each, show, stack, take
 from rlplug.core.state import capture, global_generators
 from rlplug.errors import InputError, RunError, describe
 from rlplug.mdp.arrays import Array, Bools, Floats, Ints
+from rlplug.simulation.episodes import Act
 from rlplug.simulation.task import Task
-
-Act = Callable[[Any, Bools | None], Any]
-"""From observations and masks to actions, all batches in the environment's own spaces."""
-
 
 CHUNK = 65_536
 

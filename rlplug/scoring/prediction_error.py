@@ -45,8 +45,11 @@ class PredictionError:
         if len(rows):
             self.pay(rows, self._estimate(take(observations, rows)).astype(float))
 
-    def scores(self) -> dict[str, float]:
-        return {
-            "estimate": float(np.concatenate(self._starts).mean()),
-            "return_rmse": math.sqrt(max(self._squares, 0) / self._visits),
-        }
+    @property
+    def estimate(self) -> float:
+        """The mean at the starts."""
+        return float(np.concatenate(self._starts).mean())
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(max(self._squares, 0) / self._visits)

@@ -18,7 +18,7 @@ from rlplug.errors import InputError, quoted
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
 from rlplug.registry.discovery import discover
-from rlplug.registry.tasks import lift_the_cap, open_problem
+from rlplug.registry.tasks import open_problem
 from rlplug.scoring.optimum.inquiry import Question
 from rlplug.scoring.optimum.search import SECONDS, Finder, usual_seconds
 from rlplug.scoring.optimum.sources import best_average, right_answer
@@ -47,8 +47,9 @@ def solve(
     """The optimum of `env` and, for a finite model, `values` and `policy` by state label.
 
     With a `horizon` only that many steps count, and values and policy are those of the first. A
-    simulator that offers no answer is searched for `seconds`. `seed` is that of the search, and of
-    what the constructor draws. With `average`, the optimum is the reward per step in the long run.
+    simulator that offers no answer is searched, with the work that an ordinary core does in
+    `seconds`. `seed` is that of the search, and of what the constructor draws. With `average`, the
+    optimum is the reward per step in the long run.
     """
     steps = None if horizon is None else parse_count(horizon, "horizon", 1)
     number = parse_count(seed or 0, "seed")
@@ -62,24 +63,23 @@ def solve(
     )
     with closing(task := problem.task):
         result = Result(env=task.name, gamma=task.gamma, average=task.average)
+        task.settle(steps)
         if model := task.get(FiniteModel):
-            return Solved(result | _solve_model(task, model, steps))
-        if not steps and (answer := right_answer(task)).optimum is not None:
+            return Solved(result | _solve_model(task, model, task.objective.horizon))
+        if not task.objective.horizon and (answer := right_answer(task)).optimum is not None:
             return Result(result | _optimum(answer.optimum, answer.kind, answer.error, None))
-        lift_the_cap(task)
-        question = Question(
-            "asked", seconds or usual_seconds() or SECONDS, steps, not steps, number
-        )
+        question = Question("asked", seconds or usual_seconds() or SECONDS, number)
         try:
             estimate = Finder(problem, registry.sources).answer(question)
             return Solved(
                 result | (_found_average(task, estimate) if average else _found(estimate))
             )
         except NoOptimum as error:
-            raise NoOptimum(
-                f"no optimum of {task.name} is known: {error}.\n"
-                f"Agents can still train on it (rlplug list agents --for {quoted(task.name)})."
-            ) from None
+            listing = quoted("rlplug", "list", "agents", "--for", task.name)
+            way_out = f"Agents can still train on it ({listing})."
+            if fault := task.habits.fault:
+                way_out = f"Under random actions, {fault}. Mend that first."
+            raise NoOptimum(f"no optimum of {task.name} is known: {error}.\n{way_out}") from None
 
 
 def _optimum(value: float, kind: str, error: float, horizon: int | None) -> dict[str, Any]:

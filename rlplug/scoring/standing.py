@@ -23,18 +23,22 @@ def metric_of(runs: Sequence[Mapping[str, Any]]) -> str:
 
 
 def comparable(runs: Sequence[Mapping[str, Any]], metric: str) -> list[float]:
-    """Each run's `metric`, or an infinity for one whose episodes do not end.
+    """Each run's `metric`, or an infinity for one that does not end, runs away or breaks a mask.
 
     The cut returns of such runs count only where all runs have them, and there is no optimum.
     """
-    if metric in PREDICTION_ERRORS or (metric == "value" and all_cut(runs)):
+    if metric in PREDICTION_ERRORS:
         return [run[metric] for run in runs]
-    return [
-        direction(metric) * (math.inf if run["unfinished"] == "gaining" else -math.inf)
-        if run["unfinished"] or run[metric] is None
-        else run[metric]
-        for run in runs
-    ]
+    cut_counts = metric == "value" and all_cut(runs)
+
+    def score(run: Mapping[str, Any]) -> float:
+        if run["illegal"]:
+            return -direction(metric) * math.inf
+        if run[metric] is None or (run["unfinished"] and not cut_counts):
+            return direction(metric) * (math.inf if run["unfinished"] == "gaining" else -math.inf)
+        return float(run[metric])
+
+    return [score(run) for run in runs]
 
 
 def unrankable(runs: Sequence[Mapping[str, Any]]) -> bool:

@@ -8,7 +8,7 @@ from matplotlib.text import Text
 import rlplug
 from rlplug.report.curves import Series, draw_curves
 from rlplug.report.figures import new_figure
-from rlplug.scoring.score import unscored
+from rlplug.scoring.score import Score
 from suite import models
 from support import EXAMPLES, cli, write
 
@@ -51,7 +51,7 @@ def test_any_recorded_number_is_drawn_and_another_is_refused_by_name():
 def test_an_early_spike_leaves_the_axes_and_an_ordinary_start_does_not(first, lowest):
     values = [first, -9, -6, -4, -3, -2.5, -2.2, -2.1]
     curve = [
-        unscored() | {"steps": n + 1, "value": v, "return": v, "exact": True}
+        Score().as_dict() | {"steps": n + 1, "value": v, "return": v, "exact": True}
         for n, v in enumerate(values)
     ]
     with new_figure(8, 3) as figure:

@@ -10,7 +10,7 @@ from rlplug.core.capabilities import Optimum
 from rlplug.core.codec import Codec
 from rlplug.core.spaces import batch_size, is_bounded, take
 from rlplug.mdp.arrays import Bools, Floats
-from rlplug.scoring.player import Act
+from rlplug.simulation.episodes import Act
 from rlplug.simulation.task import Task
 
 MAX_ACTIONS = 4096

@@ -1,9 +1,8 @@
-"""The exact scores of a policy that is a table over the states of a model."""
+"""A policy that is a table over the states of a model, and what can be solved for."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ MAX_SWEEP_WORK = 5e9
 
 
 @dataclass
-class ExactScores:
+class Solved:
     task: Task
     model: FiniteModel
     table: Floats
@@ -24,19 +23,22 @@ class ExactScores:
     """The steps that count, if not all do."""
 
     @cached_property
-    def value(self) -> dict[str, Any]:
+    def value(self) -> float | None:
+        """Not finite if it may never end, and None if that would take too long to find."""
         from rlplug.mdp.evaluation import start_value
 
-        gamma, horizon = self.task.gamma, self.horizon
-        if horizon is None:
-            if math.isfinite(value := start_value(self.model, self.table, gamma)):
-                return {"value": value, "exact": True}
-            # The optimum is finite, so nothing that goes on for ever can gain.
-            return {"unfinished": "losing", "exact": True}
-        if len(self.model.pairs.reward) * horizon > MAX_SWEEP_WORK:
-            return {}
-        value = start_value(self.model, self.table, gamma, horizon)
-        return {"value": value, "exact": True, "at_horizon": True}
+        if len(self.model.pairs.reward) * (self.horizon or 0) > MAX_SWEEP_WORK:
+            return None
+        return start_value(self.model, self.table, self.task.gamma, self.horizon)
+
+    @cached_property
+    def illegal(self) -> bool:
+        """Whether it may break a mask."""
+        from rlplug.mdp.evaluation import visited_states
+
+        if not self.model.masked or not (broken := (self.table > 0) & ~self.model.mask).any():
+            return False
+        return bool(broken[visited_states(self.model, self.table)].any())
 
     def within_limit(self) -> tuple[float, float] | None:
         """The value of the steps up to the time limit, and how widely rewards and values range."""

@@ -9,12 +9,13 @@ import numpy as np
 from rlplug.core.codec import Codec
 from rlplug.core.spaces import show, take
 from rlplug.errors import RunError
-from rlplug.mdp.arrays import Floats, Ints
+from rlplug.mdp.arrays import Bools, Floats, Ints
 from rlplug.mdp.model import FiniteModel
 from rlplug.scoring.player import Player, in_chunks
 from rlplug.simulation.batches.dynamics_batch import DynamicsBatch
 from rlplug.simulation.envs.dynamics_env import ModelDynamics
 from rlplug.simulation.form import StepCounter
+from rlplug.simulation.task import Task
 
 PROBE_EPISODES, PROBE_STEPS = 32, 1000
 
@@ -51,14 +52,26 @@ def ask_by_state(player: Player, model: FiniteModel, method: str, masks: bool = 
     return in_chunks(ask, model.n_states).astype(np.float64)
 
 
-def model_batch(player: Player, model: FiniteModel, size: int, seed: int) -> DynamicsBatch:
-    dynamics = ModelDynamics(model, player.task.observation_space, player.task.action_space)
-    return DynamicsBatch(player.task.form, dynamics, size, seed, StepCounter("evaluation"))
+class ModelBatch(DynamicsBatch):
+    """Episodes of a model. They are no calls of the simulator."""
+
+    def __init__(self, task: Task, model: FiniteModel, size: int, seed: int) -> None:
+        dynamics = ModelDynamics(model, task.observation_space, task.action_space)
+        super().__init__(task.form, dynamics, size, seed, StepCounter("evaluation"))
+        self.left: Ints = self.states
+        """The states from which the last step was taken."""
+
+    def _advance(self, actions: Any, rows: Any) -> tuple[Floats, Bools]:
+        self.left = self.states[rows].copy()
+        return super()._advance(actions, rows)
 
 
 def _visits(player: Player, model: FiniteModel, steps: int, actions: Ints) -> Iterator[Ints]:
     """The states of some episodes under `actions`, step by step."""
-    batch, codec = model_batch(player, model, PROBE_EPISODES, 0), Codec.of(player.task.action_space)
+    batch, codec = (
+        ModelBatch(player.task, model, PROBE_EPISODES, 0),
+        Codec.of(player.task.action_space),
+    )
     assert codec is not None
     for _ in range(min(player.task.horizon, steps)):
         yield batch.states

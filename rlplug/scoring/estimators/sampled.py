@@ -1,170 +1,90 @@
-"""The value of a policy from episodes, where it cannot be solved for."""
+"""The value of a policy from its episodes: by their returns, or by their regrets."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from time import perf_counter
-from typing import Any
-
-import numpy as np
+from dataclasses import replace
 
 from rlplug.core.capabilities import Optimum
-from rlplug.core.codec import Codec
-from rlplug.core.state import child_seed
+from rlplug.core.spaces import take
 from rlplug.core.statistics import mean_and_error
-from rlplug.mdp.arrays import Floats, Ints
-from rlplug.mdp.model import FiniteModel
+from rlplug.scoring.contradiction import PROOF, Claim, Contradicted, counts_the_truncation
 from rlplug.scoring.estimators.best_policy import least_regret
-from rlplug.scoring.estimators.contradiction import (
-    PROOF,
-    Contradicted,
-    More,
-    counts_the_truncation,
-    hold_against,
-)
-from rlplug.scoring.estimators.policy_table import model_batch
-from rlplug.scoring.optimum.sources import Answer
-from rlplug.scoring.pace import Pace
-from rlplug.scoring.player import Act, Player
-from rlplug.scoring.rollouts import Episodes, Regret, sample, steps_that_matter
-from rlplug.scoring.score import Scores
-from rlplug.simulation.batches.batch import Batch
-from rlplug.simulation.batches.dynamics_batch import DynamicsBatch
+from rlplug.scoring.estimators.evaluation import Evaluation
+from rlplug.scoring.rollouts import Episodes, Regret
+from rlplug.scoring.score import Score
 
-MODEL_COPIES = 4096
+_OF_WHOLE = "the optimum is that of whole episodes, "
+_NO_TIME = _OF_WHOLE + "for which the simulator is too slow. --episodes N plays them"
+_NOT_PLAYED = _OF_WHOLE + "and the best policy is not known for those that are truncated"
+_BEATEN = _OF_WHOLE + "and its policy does worse than this one up to the truncation"
 
 
-@dataclass
-class Sampler:
-    """Plays the episodes of one evaluation, and makes a value of them."""
+def by_returns(evaluation: Evaluation, played: Episodes) -> Score:
+    """The mean discounted return, which rests on nothing else."""
+    answer, rollouts = evaluation.answer, evaluation.rollouts
+    if played.diverged.any():
+        return evaluation.score(unfinished="losing" if played.diverged.min() < 0 else "gaining")
+    unfinished = played.unfinished(evaluation.task.gamma)
+    values = played.values_at_horizon if unfinished else played.values
+    cut = bool(unfinished or played.closed[played.open].any())
+    if answer.optimum is None or played.illegal.any():
+        return evaluation.mean(values, at_horizon=cut, unfinished=unfinished)
+    if unfinished == "unknown" and rollouts.pace.tight:
+        return evaluation.without_gap(values, _NO_TIME, at_horizon=True, unfinished=unfinished)
+    if unfinished:
+        return evaluation.never_ending()
+    if cut:
+        return evaluation.without_gap(values, _NOT_PLAYED, at_horizon=True)
+    check_not_beaten(evaluation, played)
+    return evaluation.mean(values)
 
-    player: Player
-    answer: Answer
-    seed: int
-    pace: Pace | None
-    rough: bool = False
-    """Whether episodes may stop where ten times the usual weight is left."""
 
-    def play(
-        self,
-        count: int,
-        *,
-        turn: int | None = None,
-        beyond: bool = True,
-        most_steps: int | None = None,
-        exactly: int | None = None,
-        model: FiniteModel | None = None,
-        policy: Callable[[], Act] | None = None,
-        **how: Any,
-    ) -> Episodes:
-        """On `model` if there is one, else on the environment. Each `turn` has other episodes."""
-        task, pace = self.player.task, None if model else self.pace
-        seed = self.seed if turn is None else child_seed(self.seed, "doubt", turn)
-        size = min(count, MODEL_COPIES if model else pace.copies if pace else task.most_copies)
-        steps = steps_that_matter(task, self.rough) if beyond else task.horizon
-        if model and self.answer.solution and self.answer.solution.horizon:
-            steps = self.answer.solution.horizon
-        if (estimate := self.answer.estimate) and beyond and not model:
-            # A solver finds no counter where a class goes by the length of its log.
-            cut = estimate.truncates_at or (task.habits.truncates_at and task.survey(10**6).cut_at)
-            steps, how["outlast"] = estimate.horizon or steps, cut or math.inf
-        steps = exactly or min(steps, most_steps or steps)
-        if pace:
-            steps, how["deadline"] = min(steps, pace.steps), pace.deadline
+def check_not_beaten(evaluation: Evaluation, played: Episodes) -> None:
+    answer = evaluation.answer
+    assert answer.optimum is not None
+    claim = Claim(answer.optimum, answer.error, found=bool(answer.estimate), ceiling=True)
+    if not claim.holds(played, evaluation.rollouts.more):
+        raise beaten_by(float(played.values.mean()))
 
-        def batch(group: int) -> Batch:
-            if model:
-                return model_batch(self.player, model, size, child_seed(seed, "model", group))
-            return task.make_batch(size, child_seed(seed, "envs", group))
 
-        rng = np.random.default_rng(child_seed(seed, "policy"))
-        return sample(
-            task, batch, policy or (lambda: self.player.policy(rng)), count, steps=steps, **how
-        )
-
-    def more(self, **how: Any) -> More:
-        def further(turn: int, count: int) -> Episodes | None:
-            if self.pace and perf_counter() > self.pace.deadline:
-                return None
-            return self.play(count, turn=turn, **how)
-
-        return further
-
-    def value_of(self, played: Episodes, optimum: Optimum | None) -> Scores:
-        """The sum of regrets varies far less than the return, and is 0 for the best policy."""
-        task, best = self.player.task, self.answer.optimum
-        unfinished = played.unfinished(task.gamma)
-        cut = bool(unfinished or played.gave_up[played.open].any())
-        counted = played.up_to_limit() if unfinished else played
-        if optimum and best is not None and cut and not unfinished:
-            if counts_the_truncation(best, played):
-                return _mean_value(best - played.regrets, cut)
-        elif optimum and best is not None and (cut or played.whole):
-            more = self.more(beyond=not unfinished, regret=regret_from(optimum, task.gamma))
-            try:
-                hold_against(best, counted, more, error=self.answer.stated_error)
-            except Contradicted:
-                # It may be the optimum of whole episodes, beside which no cut return may stand.
-                if not cut:
-                    raise
-            else:
-                return _mean_value(best - counted.regrets, cut)
-        if best is None or self.player.contradicted or not cut:
-            return _mean_value(counted.values, cut) | {"unfinished": unfinished}
-        if unfinished == "unknown" and self.pace:
-            return _mean_value(counted.values, cut) | {"unfinished": unfinished} | _NO_TIME
-        if unfinished:
-            return self.never_ending()
-        return _mean_value(counted.values, cut) | self._beside_the_best(played, optimum)
-
-    def value_on(self, model: FiniteModel, count: int) -> Scores:
-        task, best = self.player.task, self.answer.optimum
-        if self.answer.at_horizon:
-            return _mean_value(self.play(count, model=model).values, True)
-        codec, table = Codec.of(task.action_space), self.answer.regrets
-
-        def regret(batch: Batch, rows: Ints, _: Any, actions: Any) -> Floats:
-            assert codec is not None
-            assert isinstance(batch, DynamicsBatch)
-            return np.asarray(table[batch.states[rows], codec.encode_batch(actions)])
-
-        played = self.play(count, regret=regret, model=model)
-        if played.unfinished(task.gamma):
-            return self.never_ending()
-        if best is None or not (played.whole and np.isfinite(played.regrets).all()):
-            return _mean_value(played.values)
-        return _mean_value(best - played.regrets)
-
-    def never_ending(self) -> Scores:
-        """Beside a finite optimum, nothing that goes on for ever can gain."""
-        return {"unfinished": "losing" if self.player.task.gamma == 1 else "unknown"}
-
-    def _beside_the_best(self, played: Episodes, optimum: Optimum | None) -> Scores:
-        """The best policy plays the same episodes up to their truncation."""
-        if not (optimum and (policy := least_regret(self.player.task, optimum))):
-            return _NOT_PLAYED
-        undated = replace(self, pace=self.pace and replace(self.pace, deadline=math.inf))
-        best = undated.play(len(played.values), policy=lambda: policy).values
-        shortfall, error = mean_and_error(best - played.values)
-        if shortfall < -PROOF * (error or 0.0) - 0.01 * abs(best.mean()):
-            return _BEATEN
-        gap_se = error / abs(best.mean()) if error is not None and best.mean() else None
-        return {"optimum": float(best.mean()), "gap_se": gap_se}
+def beaten_by(value: float) -> Contradicted:
+    return Contradicted(f"a policy has earned {value:.4g} in real episodes", beaten=True)
 
 
 def regret_from(optimum: Optimum, gamma: float) -> Regret:
-    return lambda _batch, _rows, observations, actions: optimum.regret(observations, actions, gamma)
+    return lambda _, turn: optimum.regret(take(turn.observations, turn.rows), turn.actions, gamma)
 
 
-def _mean_value(values: Floats, at_horizon: bool = False) -> Scores:
-    value, error = mean_and_error(values)
-    return {"value": value, "value_se": error, "at_horizon": at_horizon}
+def by_regrets(evaluation: Evaluation, played: Episodes) -> Score:
+    """Their sum varies far less than the return, and is 0 for the best policy."""
+    answer, best = evaluation.answer, evaluation.answer.optimum
+    assert best is not None
+    unfinished = played.unfinished(evaluation.task.gamma)
+    if played.diverged.any() or played.illegal.any():
+        return by_returns(evaluation, played)
+    if not unfinished and played.closed[played.open].any():
+        if counts_the_truncation(best, played):
+            return evaluation.mean(best - played.regrets, at_horizon=True)
+        return _beside_the_best(evaluation, played)
+    if unfinished or played.whole:
+        counted = played.up_to_limit() if unfinished else played
+        more = replace(evaluation.rollouts, beyond=not unfinished).more
+        if Claim(best, answer.stated_error).holds(counted, more):
+            return evaluation.mean(best - counted.regrets, at_horizon=bool(unfinished))
+        # It may be the optimum of whole episodes, beside which no cut return may stand.
+        if not unfinished:
+            raise Contradicted
+    plain = replace(evaluation, rollouts=replace(evaluation.rollouts, regret=None))
+    return by_returns(plain, replace(played, regrets=0 * played.regrets))
 
 
-def _without_optimum(why: str) -> Scores:
-    return {"optimum": None, "optimum_note": f"the optimum is that of whole episodes, {why}"}
-
-
-_NO_TIME = _without_optimum("for which there was no time. --episodes N plays them")
-_NOT_PLAYED = _without_optimum("and the best policy is not known for those that are truncated")
-_BEATEN = _without_optimum("and its policy does worse than this one up to the truncation")
+def _beside_the_best(evaluation: Evaluation, played: Episodes) -> Score:
+    """The best policy plays the same episodes up to their truncation."""
+    optimum = evaluation.task.get(Optimum)
+    if not (optimum and (policy := least_regret(evaluation.task, optimum))):
+        return evaluation.without_gap(played.values, _NOT_PLAYED, at_horizon=True)
+    rollouts = replace(evaluation.rollouts, policy=lambda _: policy, regret=None)
+    best = rollouts.play(played.sizes).values
+    shortfall, error = mean_and_error(best - played.values)
+    if shortfall < -PROOF * (error or 0.0) - 0.01 * abs(best.mean()):
+        return evaluation.without_gap(played.values, _BEATEN, at_horizon=True)
+    known = {"optimum": float(best.mean()), "shortfall_se": error}
+    return evaluation.mean(played.values, at_horizon=True, **known)

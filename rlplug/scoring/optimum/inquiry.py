@@ -17,21 +17,23 @@ from rlplug.simulation.task import Task
 class Question:
     effort: Effort
     seconds: float
-    horizon: int | None = None
-    endless: bool = False
     seed: int = 0
 
 
 def inquiry_for(task: Task, question: Question) -> Inquiry:
     """It can be sent to another process."""
     task, form = task.raw, replace(task.raw.form, saved=None)
-    saved, habits = task.form.saved, task.habits
+    saved, habits, calls = task.form.saved, task.habits, StepCounter("the search")
     return Inquiry(
         gamma=task.gamma,
         time_limit=task.horizon,
+        horizon=task.objective.horizon,
+        endless=task.objective.runs_on,
         **vars(question),
+        step_seconds=task.step_seconds,
+        calls=calls,
         build=partial(task.build, None),
-        make_env=partial(_single, form),
+        make_env=partial(_single, form, calls),
         most_copies=task.most_copies,
         needs_seeds=habits.reseeds,
         generators=_generators,
@@ -42,8 +44,8 @@ def inquiry_for(task: Task, question: Question) -> Inquiry:
     )
 
 
-def _single(form: Form, seed: int) -> SingleEnv:
-    return SingleEnv(form, child_seed(seed, "search"), StepCounter("the search"))
+def _single(form: Form, calls: StepCounter, seed: int) -> SingleEnv:
+    return SingleEnv(form, child_seed(seed, "search"), calls)
 
 
 def _generators(env: Env) -> list[Any]:

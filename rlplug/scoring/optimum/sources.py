@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from rlplug.core.solver import Estimate, NoOptimum
 from rlplug.errors import InputError
 from rlplug.mdp.arrays import Floats
 from rlplug.mdp.model import FiniteModel
+from rlplug.scoring.contradiction import Contradicted
+from rlplug.scoring.optimum.search import Finder, Withdrawn
 from rlplug.simulation.task import Task
 from rlplug.simulation.wrappers import keeps_the_optimum
 
@@ -33,6 +35,9 @@ class Answer:
     """What a solver found, where the environment offers nothing."""
     kind: OptimumKind = "exact"
     stated_error: float = 0.0
+    withdrawn: float | None = None
+    """The optimum that was claimed, and that real episodes have refuted."""
+    beaten: bool = False
 
     @property
     def at_horizon(self) -> bool:
@@ -86,11 +91,9 @@ def right_answer(task: Task) -> Answer:
         from rlplug.mdp.planning import solve_model
 
         try:
-            solution = solve_model(model, task.gamma)
+            solution = solve_model(model, task.gamma, task.objective.horizon)
         except NoFiniteOptimum:
-            solution = solve_model(
-                model, task.gamma, min(task.horizon, task.habits.truncates_at or task.horizon)
-            )
+            solution = solve_model(model, task.gamma, task.horizon)
         return Answer(task, solution.optimum, solution, model=model)
     if optimum := task.get(Optimum):
         value = float(optimum.value(task.gamma))
@@ -114,7 +117,7 @@ def best_average(task: Task, estimate: Estimate | None = None) -> Answer:
             raise NoOptimum(ONLY_FINITE)
         solution = solve_average(estimate.model)
     except InputError as error:
-        return Answer(task, None, note=f"no optimum is known: {str(error).rstrip('.')}")
+        return _unknown(task, error)
     gains = [part.start @ policy_gains(part, solution.policy)[0] for part in estimate.replicas]
     # The search sampled most where the discounted choice was close, which may be elsewhere.
     others = [solve_average(part).optimum for part in estimate.replicas]
@@ -125,11 +128,27 @@ def best_average(task: Task, estimate: Estimate | None = None) -> Answer:
     )
 
 
+def withdrawn(answer: Answer, contradiction: Contradicted) -> Answer:
+    """What is left of one that a search has found."""
+    assert answer.estimate is not None
+    finder = cast(Finder, answer.task.raw.finder)
+    return _unknown(
+        answer.task, finder.withdraw(answer.estimate, answer.optimum or 0.0, contradiction)
+    )
+
+
+def _unknown(task: Task, error: InputError) -> Answer:
+    answer = Answer(task, None, note=f"no optimum is known: {str(error).rstrip('.')}")
+    if isinstance(error, Withdrawn):
+        answer.withdrawn, answer.beaten = error.claimed, error.beaten
+    return answer
+
+
 def _found(task: Task) -> Answer:
     try:
         estimate = task.solve("usual")
     except NoOptimum as error:
-        return Answer(task, None, note=f"no optimum is known: {error}")
+        return _unknown(task, error)
     answer = Answer(
         task,
         estimate.value,
