@@ -87,7 +87,9 @@ def run_progress() -> Iterator[None]:
 @contextmanager
 def search_progress(name: str, budget: float) -> Iterator[Callable[[float], None]]:
     with shared_progress(f"looking for the optimum of {name}") as update:
-        yield lambda seconds: update(seconds / budget, f"{seconds:.0f} s of at most {budget:g}")
+        yield lambda seconds: update(
+            min(seconds / budget, 1), f"{seconds:.0f} s of about {budget:g}"
+        )
 
 
 @contextmanager
@@ -116,6 +118,6 @@ def _headline(scores: Mapping[str, Any]) -> str:
     if scores["gap"] is not None:
         return f"gap {percent(scores['gap'])}"
     if scores["value"] is None:
-        return "may never end"
+        return "runs away" if scores["ran_away"] else "may never end"
     name = "value" if scores["shortfall"] is None else "shortfall"
     return f"{name} {number(scores[name])}"

@@ -79,6 +79,7 @@ def resume(**arguments: Any) -> Any:
 @options.episodes
 @options.count("--seed", "Play other episodes than training's final evaluation did.")
 @options.env_settings
+@options.no_optimum
 @options.sweep("the environment")
 @click.option(
     "--out",

@@ -10,6 +10,7 @@ MAX_ROWS = 60
 MAX_NAMED = 8
 _NO_VALUE = {
     "losing": "none: the policy may never end, which is worse than any policy that does",
+    "ran away": "none: the plant runs away, so that the sum of rewards has no limit",
     "unknown": "unknown: its episodes could not be played to their end",
 }
 
@@ -62,7 +63,9 @@ def run_summary(result: Mapping[str, Any]) -> str:
         method += ", cut short" * result["at_horizon"]
         rows.append(("value", f"{number(result['value'], result['value_se'])}  ({method})"))
     elif result["unfinished"]:
-        rows.append(("value", _NO_VALUE[result["unfinished"]]))
+        rows.append(
+            ("value", _NO_VALUE["ran away" if result["ran_away"] else result["unfinished"]])
+        )
     rows.append(("optimum", _optimum(result)))
     if result["optimum"] is not None:
         rows.append(("gap", percent(result["gap"], result["gap_se"])))
@@ -162,21 +165,21 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
             f"this is the policy of step {step:,}: on separate trial episodes, it did better than"
             " the last"
         )
-    if result["beats_optimum"]:
-        yield (
-            f"this policy beats the {result['optimum_kind']} optimum by more than its error, so the"
-            " true optimum is higher"
-        )
+    if result["ran_away"]:
+        yield "the plant ran away under this policy: its costs or its state grew without bound"
+    if result["illegal"]:
+        yield "this policy takes actions that the masks forbid, so it has no gap, and ranks last"
     if result["optimum_note"]:
         yield result["optimum_note"]
-    if result["contradicted"] is not None:
+    if result["contradicted"] is not None and not result["optimum_note"]:
         yield (
             f"the environment claims the optimum {number(result['contradicted'])}, but its episodes"
             " contradict that, so the value is measured from returns alone"
         )
     # An environment that truncates by itself, and sooner, never meets the cap.
-    if result.get("pace", {}).get("steps") == result["horizon"] and result["horizon_is_cap"]:
-        yield f"there was time for {limit} of an episode only"
+    cut_short = result["unfinished"] and result["length"] == result.get("pace", {}).get("steps")
+    if cut_short and result["horizon_is_cap"]:
+        yield f"the simulator is so slow that an episode got {limit} only"
     elif (
         result["horizon_is_cap"] and 0 < result["truncated"] * result["horizon"] <= result["length"]
     ):

@@ -19,6 +19,7 @@ def agent_checkpoint(run: Run) -> State:
         "engine": run.agent.engine,
         "resumed_exactly": run.resumed_exactly,
         "contradicted": run.contradicted,
+        "calls": run.calls(),
         "ledger": run.agent.task.ledger.state(),
         "agent": run.guarded("state", lambda: capture(run.agent.state())),
         "unsaved": unsaved(run.agent),
@@ -34,6 +35,9 @@ def restore_agent(run: Run, checkpoint: State) -> None:
         run.steps, run.seconds = int(checkpoint["steps"]), float(checkpoint["seconds"])
         run.resumed_exactly, run.agent.engine = checkpoint["resumed_exactly"], checkpoint["engine"]
         run.contradicted = bool(checkpoint.get("contradicted"))
+        run.earlier_calls = dict(
+            checkpoint.get("calls") or {"training": checkpoint["envs"]["steps"]}
+        )
         if "ledger" in checkpoint:
             run.agent.task.ledger.restore(checkpoint["ledger"])
     except Exception as error:

@@ -11,16 +11,18 @@ from rlplug.core.agent import Agent
 from rlplug.core.result import Result
 from rlplug.core.state import capture
 from rlplug.runs.run import Run
+from rlplug.scoring.score import Score
 
 
-def result_of(run: Run, scores: dict[str, Any]) -> Result:
-    spec = run.spec
+def result_of(run: Run, score: Score, env_changed: bool = False) -> Result:
+    spec, scores = run.spec, score.as_dict()
     known = Result(agent=spec.agent, env=spec.env, seed=spec.seed, gamma=spec.gamma)
     known["average"] = spec.average
     known |= {"run": str(run.folder.path), "steps": run.steps, "train_seconds": run.seconds}
     tail = {
         "horizon": scores.get("horizon", run.task.horizon),
         "horizon_is_cap": scores.get("horizon_is_cap", run.task.objective.capped),
+        "simulator_calls": run.calls(),
         "engine": run.agent.engine,
         "preset": spec.preset,
         "from_run": spec.origin and spec.origin.model_dump(),
@@ -29,7 +31,7 @@ def result_of(run: Run, scores: dict[str, Any]) -> Result:
         "planned_steps": run.planned_steps,
         "fingerprint": fingerprint(run.agent),
         "resumed_exactly": run.resumed_exactly,
-        "env_changed": scores.get("env_changed") or len(run.folder.read_probes()) > 1,
+        "env_changed": env_changed or len(run.folder.read_probes()) > 1,
     }
     return Result({**known, **scores, **run.costs(), **tail})
 

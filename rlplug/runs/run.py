@@ -19,9 +19,11 @@ from rlplug.registry.sources import short_name
 from rlplug.registry.tasks import Problem
 from rlplug.runs.storage.folder import RunFolder
 from rlplug.runs.storage.spec import Spec
-from rlplug.scoring.player import Act, Player
+from rlplug.scoring.player import Player
 from rlplug.scoring.regret import judge_of
+from rlplug.scoring.score import Score
 from rlplug.scoring.scorer import Scorer
+from rlplug.simulation.episodes import Act
 from rlplug.simulation.probes.changes import Probe, agree, probe_of
 from rlplug.simulation.task import Task
 
@@ -46,6 +48,8 @@ class Run(Player):
     """The options and watched files that are not as they were in training."""
     env_settings: dict[str, Any] = field(default_factory=dict)
     """The options with which it was loaded in place of those of training."""
+    earlier_calls: dict[str, int] = field(default_factory=dict)
+    """The steps of the simulator before it was reopened."""
     _acting: Act | None = field(default=None, repr=False)
     _episodes: int = field(default=0, repr=False)
 
@@ -83,7 +87,20 @@ class Run(Player):
 
     def costs(self) -> dict[str, float | None]:
         totals = self.agent.task.ledger.totals(self.steps)
-        return totals | ({"regret": None} if self.contradicted else {})
+        return totals | ({"regret": None} if self.contradicted or self.scorer.withdrew else {})
+
+    def calls(self) -> dict[str, int]:
+        return {use: n + self.earlier_calls.get(use, 0) for use, n in self.task.calls().items()}
+
+    def final_score(self, seed: int) -> Score:
+        if "result" in self.spec.paced:
+            return self.scorer.result(self.spec.episodes, seed, self.planned_steps)
+        return self.scorer.exactly(self.spec.episodes, seed)
+
+    def curve_point(self) -> Score:
+        spec, points = self.spec, -(-self.planned_steps // self.spec.eval_every)
+        sized = "curve" not in spec.paced
+        return self.scorer.point(spec.episodes, spec.seed, self.planned_steps, points, sized)
 
     def find_optimum(self) -> None:
         """Search now, if at all, so that the time is not counted as that of training or scoring."""

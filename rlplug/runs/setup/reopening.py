@@ -16,7 +16,7 @@ from rlplug.registry.agents import find_agent
 from rlplug.registry.discovery import discover
 from rlplug.registry.environments import bound_options, find_env
 from rlplug.registry.registry import Registry
-from rlplug.registry.tasks import lift_the_cap, open_problem
+from rlplug.registry.tasks import open_problem
 from rlplug.registry.train_wrappers import find_wrappers
 from rlplug.runs.checkpoint import restore_agent
 from rlplug.runs.result import result_of
@@ -28,10 +28,10 @@ from rlplug.runs.setup.secret_options import with_secrets
 from rlplug.runs.setup.trust import changed_files, vetted_sources
 from rlplug.runs.storage.folder import RunFolder
 from rlplug.runs.storage.spec import Spec, local_path
-from rlplug.scoring.optimum.search import Finder
-from rlplug.scoring.pace import Pace, seconds_for_scoring
-from rlplug.scoring.score import Scores
+from rlplug.scoring.optimum.search import Finder, usual_seconds
+from rlplug.scoring.score import is_scored
 from rlplug.secrecy import PLACEHOLDER, is_secret
+from rlplug.simulation.task import Task
 
 NO_WRAPPERS = ()
 """A run that is only loaded does not train, and so needs none."""
@@ -46,12 +46,14 @@ def load(
     agent: Any = None,
     env: Any = None,
     workers: int | str | None = None,
+    no_optimum: bool = False,
 ) -> Run:
     """Open a run at its last checkpoint.
 
     Code that the run names is executed only if you have trained with it, or give it in `plugins`
     or `registries`. `agent` and `env` supply Python objects that could not be stored. With
-    `env_settings`, the policy stays as it was trained, and meets those other physics.
+    `env_settings`, the policy stays as it was trained, and meets those other physics. With
+    `no_optimum`, none is looked for.
     """
     folder = folder_of(run)
     spec = folder.read_spec()
@@ -72,6 +74,7 @@ def load(
         workers=workers,
     )
     restore_agent(loaded, checkpoint)
+    loaded.task.finds_optimum &= not no_optimum
     if not env_settings:
         return loaded
     with closing(loaded.task):
@@ -98,7 +101,11 @@ def scored_again(run: Run, episodes: int | None, seed: int) -> Result:
         if run.env_settings:
             run.find_optimum()
         changed = not run.env_settings and bool(run.env_changed or run.differences)
-        result = result_of(run, _score_again(run, episodes, seed) | {"env_changed": changed})
+        score = run.scorer.exactly(episodes, seed) if episodes else run.final_score(seed)
+        result = result_of(run, score, changed)
+        # Like its steps, these are the run's.
+        if then := not run.env_settings and run.folder.read_result():
+            result["simulator_calls"] = then.get("simulator_calls")
         return Result(result | ({"env_settings": run.env_settings} if run.env_settings else {}))
     finally:
         run.task.close()
@@ -125,11 +132,11 @@ def under_other_physics(run: Run, env_settings: Mapping[str, Any]) -> Run:
     )
     try:
         check_spaces(run, problem.task)
-        lift_the_cap(problem.task)
+        problem.task.settle()
     except BaseException:
         problem.task.close()
         raise
-    problem.task.finds_optimum = spec.finds_optimum
+    problem.task.finds_optimum = run.task.finds_optimum
     Finder(problem, sources)
     shown = {name: to_json(problem.options[name]) for name in env_settings}
     shown = {
@@ -143,18 +150,6 @@ def _listed(value: Any) -> Any:
     if isinstance(value, dict) and set(value) == {"$tuple"}:
         return [_listed(part) for part in value["$tuple"]]
     return value
-
-
-def _score_again(run: Run, episodes: int | None, seed: int) -> Scores:
-    """A slow environment plays the episodes for which the run had time."""
-    if episodes or "result" not in run.spec.paced:
-        return run.scorer.score(episodes or run.spec.episodes, seed)
-    if run.env_settings or (then := run.folder.read_result()) is None:
-        wanted, seconds = run.spec.episodes, seconds_for_scoring(run.seconds)
-        most = run.scorer.most_episodes(wanted) if run.env_settings else 0
-        return run.scorer.score(wanted, seed, within=seconds, most=most)
-    pace = Pace(**then["pace"]) if "pace" in then else None
-    return run.scorer.score(then["episodes"], seed, within=pace, most=then.get("pairs", 0))
 
 
 def rebuild(
@@ -203,12 +198,11 @@ def rebuild(
         label=spec.env,
         run_format=spec.format,
         average=spec.average,
+        step_seconds=spec.step_seconds,
         workers=check_workers(spec.workers if workers is None else workers),
     )
-    stated = problem.task.objective
-    capped = stated.capped and stated.time_limit == spec.horizon
-    problem.task.objective = replace(stated, time_limit=spec.horizon, capped=capped)
-    problem.task.finds_optimum = spec.finds_optimum
+    _restore_objective(problem.task, spec, folder)
+    problem.task.finds_optimum = spec.finds_optimum and usual_seconds() > 0
     Finder(problem, sources)
     met = problem.task
     if spec.train_wrappers:
@@ -222,6 +216,20 @@ def rebuild(
     made = start_agent(kind, spec.agent, task, config, spec.seed, new)
     return Run(
         spec.agent, problem.task, made, stored, folder, registry, problem, differences=differences
+    )
+
+
+def _restore_objective(task: Task, spec: Spec, folder: RunFolder) -> None:
+    runs_on, horizon = spec.runs_on, spec.counted_steps
+    if spec.format < 3:
+        # Its own scores tell whether they went on past a truncation.
+        scored = [row for row in folder.read_curve() if is_scored(row)]
+        runs_on = (
+            spec.gamma < 1 and bool(scored) and not any(row.get("at_horizon") for row in scored)
+        )
+    capped = task.objective.capped and task.horizon == spec.horizon
+    task.objective = replace(
+        task.objective, time_limit=spec.horizon, capped=capped, runs_on=runs_on, horizon=horizon
     )
 
 

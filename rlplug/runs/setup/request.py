@@ -12,6 +12,7 @@ from typing import Any
 
 from rlplug.archive import to_json
 from rlplug.core.agent import Agent
+from rlplug.core.attributes import layers_of
 from rlplug.core.chooser import Choice, Chooser
 from rlplug.core.codec import Codec
 from rlplug.core.config import Config
@@ -23,7 +24,7 @@ from rlplug.registry.discovery import discover
 from rlplug.registry.matching import Traits
 from rlplug.registry.registry import Preset, Registry
 from rlplug.registry.sources import anchored
-from rlplug.registry.tasks import Problem, lift_the_cap, open_problem
+from rlplug.registry.tasks import Problem, open_problem
 from rlplug.registry.train_wrappers import find_wrappers
 from rlplug.runs.run import Run, start_agent
 from rlplug.runs.setup.references import refer_to
@@ -33,8 +34,10 @@ from rlplug.runs.setup.warm_start import check_start, hand_over
 from rlplug.runs.storage.folder import RunFolder
 from rlplug.runs.storage.spec import MAX_EPISODES, MAX_WORKERS, Spec
 from rlplug.scoring.optimum.search import Finder, usual_seconds
+from rlplug.scoring.pace import most_points
 from rlplug.simulation.objective import DEFAULT_GAMMA
 from rlplug.simulation.task import Task
+from rlplug.simulation.wrappers import keeps_the_optimum
 from rlplug.text import parse_toml, read_text
 
 DEFAULT_EPISODES = 100
@@ -111,7 +114,7 @@ def _plan(
     problem: Problem,
 ) -> Run:
     seed, bins = counts["seed"] or 0, counts["bins"]
-    lift_the_cap(problem.task)
+    problem.task.settle()
     problem.task.finds_optimum = not request.no_optimum and usual_seconds() > 0
     Finder(problem, registry.sources)
     if problem.task.habits.apart == "unrepeatable":
@@ -129,6 +132,7 @@ def _plan(
             )
         wrappers = []
     met = problem.task.wrapped(find_wrappers(registry, wrappers)) if wrappers else problem.task
+    _refuse_moving_scales(problem.task, met)
     if choice := _choice(source, met, counts["steps"]):
         if earlier and earlier.spec.agent in registry.agents:
             choice = Choice(earlier.spec.agent, "the run that it starts from is of that agent")
@@ -192,9 +196,24 @@ def _plan(
         average=task.average,
         train_wrappers=train_wrappers,
         origin=origin,
+        runs_on=task.objective.runs_on,
+        counted_steps=task.objective.horizon,
+        step_seconds=problem.task.habits.step_seconds or None,
         paced=tuple(part for part, own in sized.items() if not own),
     )
     return Run(spec.agent, problem.task, agent, spec, folder, registry, problem)
+
+
+def _refuse_moving_scales(scored: Task, met: Task) -> None:
+    """Each copy has its own statistics, so a policy would be scored in other units."""
+    if what := scored.habits.rescales or (met.habits.rescales == "observations" and "observations"):
+        layers = layers_of((scored if scored.habits.rescales else met).env)
+        names = " or ".join(type(one).__name__ for one in layers if not keeps_the_optimum(one))
+        raise InputError(
+            f"the wrapper {names} changes the {what} by what it has seen in earlier episodes, so a"
+            " policy could not be scored as it was trained.\nDrop the wrapper: rlplug scales"
+            " observations and rewards by itself, and keeps those scales with the policy."
+        )
 
 
 def _learns_from_steps(source: AgentSource) -> bool:
@@ -270,6 +289,9 @@ def _spacing_of_the_curve(task: Task, steps: int) -> tuple[int, int]:
     """`eval_every` and `eval_first`. Most is learned early on, so the first points lie closer."""
     if (model := task.get(FiniteModel)) is not None and model.n_states <= 5000:
         return -(-steps // 20), 1000  # Exact points cost little.
+    if task.habits.slow:
+        points = min(most_points(task.raw.scored or task.raw, steps), 10)
+        return -(-steps // points) if points > 1 else 0, 0
     return -(-steps // 10), max(1000, steps // 80)
 
 

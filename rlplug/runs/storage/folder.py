@@ -197,6 +197,7 @@ class RunFolder:
 def _with_all_scores(scores: dict[str, Any]) -> dict[str, Any]:
     """Earlier runs lack some, which follow from the others."""
     scores = scores | {name: scores.get(name) for name in ("regret", "training_reward")}
+    scores |= {name: scores.get(name, False) for name in ("ran_away", "illegal")}
     if "optimum_kind" not in scores:
         known = scores.get("optimum") is not None
         scores = scores | dict.fromkeys(["optimum_kind", "optimum_error", "beats_optimum"])

@@ -13,9 +13,10 @@ from rlplug.mdp.model import MAX_HORIZON
 from rlplug.simulation.probes.changes import Probe
 from rlplug.text import read_bytes
 
-FORMAT = 2
+FORMAT = 3
 MAX_EPISODES, MAX_WORKERS = 1_000_000, 1024
-_SINCE_FORMAT_2 = {"workers", "paced"}
+_SINCE = {2: {"workers", "paced"}, 3: {"runs_on", "counted_steps", "step_seconds"}}
+"""The fields that each format has added."""
 _OPTIONAL = ("finds_optimum", "preset", "chosen_because", "average", "train_wrappers", "origin")
 
 
@@ -107,6 +108,10 @@ class Spec(Record):
     train_wrappers: list[str] = Field(default_factory=list)
     """As `agent_target`, from the innermost outward."""
     origin: Origin | None = None
+    runs_on: bool = False
+    counted_steps: int | None = Field(None, ge=1)
+    """These two are the objective's `runs_on` and `horizon`."""
+    step_seconds: float | None = Field(None, gt=0)
 
     def evaluation_after(self, steps: int) -> int:
         """The step at which the curve's next point is due."""
@@ -146,7 +151,7 @@ class Spec(Record):
 
     @property
     def checksum(self) -> str:
-        later = _SINCE_FORMAT_2 if self.format == 1 else set()
+        later = {name for since, names in _SINCE.items() if since > self.format for name in names}
         unset = {name for name in _OPTIONAL if not getattr(self, name)}
         return _checksum(self.model_dump(mode="json", exclude=later | unset))
 

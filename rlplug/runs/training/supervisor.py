@@ -21,10 +21,10 @@ from rlplug.errors import Interrupted, RunError, log
 from rlplug.runs.checkpoint import Divergence, agent_checkpoint, restore_agent
 from rlplug.runs.result import result_of
 from rlplug.runs.run import Run
+from rlplug.runs.training.forecast import Forecast
 from rlplug.runs.training.signals import stop_requests
-from rlplug.runs.training.timing import Timing
 from rlplug.runs.training.watching import Watcher
-from rlplug.scoring.score import is_scored
+from rlplug.scoring.score import Score
 from rlplug.simulation.envs.single_env import LOST_STATE
 
 PROGRESS_SECONDS = 0.2
@@ -75,7 +75,7 @@ class Supervisor:
         self._next_save = perf_counter() + run.spec.save_every
         self._signal: int | None = None
         self._saving = False
-        self._timing, self._shown = Timing(run, self.budget), 0.0
+        self._forecast, self._shown = Forecast(run, self.budget), 0.0
         self._uncounted = run.task.training.counter.steps - run.steps
         run.task.training.counter.watch = self._show_progress
 
@@ -116,8 +116,7 @@ class Supervisor:
     def _begin(self) -> None:
         self._record("start")
         if not self.run.folder.probe_file.exists():
-            with self._timing.scoring():
-                probe = self.run.probe
+            probe = self.run.probe
             with self._writing():
                 self.run.folder.add_probe(self.run.steps, probe)
 
@@ -152,10 +151,10 @@ class Supervisor:
         self.budget.may_stop_anywhere = True
         if self._signal is not None:
             raise _Stop
-        scores = self._timing.final_scores()
+        score = run.final_score(run.spec.seed)
         self.budget.may_stop_anywhere = False
-        result = result_of(run, scores)
-        self._note_evaluation(scores)
+        result = result_of(run, score)
+        self._note_evaluation(score)
         with self._writing():
             run.folder.write_result(result)
         return result
@@ -173,10 +172,10 @@ class Supervisor:
             # A signal may cut the evaluation short while it has borrowed the global generators.
             self._generators, outer = global_generators(), budget.may_stop_anywhere
             budget.may_stop_anywhere = True
-            scores = self._timing.curve_point()
+            score = self.run.curve_point()
             budget.may_stop_anywhere = outer
             self._generators, self._evaluated = None, budget.spent
-            self._note_evaluation(scores)
+            self._note_evaluation(score)
         if (
             perf_counter() >= self._next_save
             and budget.spent > self._saved_steps
@@ -198,7 +197,7 @@ class Supervisor:
             stepped = self.run.task.training.counter.steps - self._uncounted
             steps = min(max(stepped, self.run.steps), max(self.budget.total, self.run.steps))
             self._record("progress", steps=steps)
-            self._timing.warn_if_long(steps)
+            self._forecast.warn_if_long(steps)
             self._shown = perf_counter()
 
     def _save(self) -> None:
@@ -231,15 +230,12 @@ class Supervisor:
         if run.steps > self._first_step > 0:
             run.resumed_exactly = run.resumed_exactly is not False and not run.task.training.broken
 
-    def _note_evaluation(self, scores: dict[str, Any]) -> None:
-        row = scores | {
-            f"info/{n}": mean for n, mean in self.run.task.training.info_means().items()
-        }
-        if is_scored(row) or row != scores:
-            row |= self.run.costs()
-            with self._writing():
-                self.run.folder.append_curve({"steps": self.run.steps} | row)
-            self._record("evaluation", **row)
+    def _note_evaluation(self, score: Score) -> None:
+        means = {f"info/{n}": mean for n, mean in self.run.task.training.info_means().items()}
+        row = score.as_dict() | means | self.run.costs()
+        with self._writing():
+            self.run.folder.append_curve({"steps": self.run.steps} | row)
+        self._record("evaluation", **row)
 
     def _record(self, event: str, /, **details: Any) -> None:
         record = {"event": event, "steps": self.run.steps, "total": self.budget.total} | details
