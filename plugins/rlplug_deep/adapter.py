@@ -6,10 +6,10 @@ import math
 import pkgutil
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import rlplug_deep.needs_sb3  # noqa: F401
 
@@ -54,6 +54,11 @@ class SB3Agent(rlplug.Agent):
     compiled_as: ClassVar[str]
     """`module:Class` of its compiled engine. A subclass does not inherit that."""
     compiled: Any = None
+    masking: ClassVar[Any] = None
+    """The context from `rlplug_deep.masking` in which `algorithm` keeps to masks.
+
+    A subclass with an algorithm or a policy of its own does not inherit that.
+    """
     usual_steps: ClassVar[tuple[int, int]] = (100_000, 100_000)
     """By default, for a plain class and for a light batched one."""
     additions: ClassVar[tuple[str, ...]] = (
@@ -70,9 +75,22 @@ class SB3Agent(rlplug.Agent):
 
     def __init_subclass__(cls) -> None:
         """An agent has no option that its algorithm would not take."""
-        known = hasattr(cls, "algorithm") and issubclass(cls.Config, DeepOptions)
-        if known and (idle := sb3_arguments.not_taken(cls.algorithm, cls.Config)):
-            cls.Config = cast(type[DeepOptions], cls.Config).without(*idle)
+        own = vars(cls)
+        if "masking" in own:
+            cls.uses_masks = bool(cls.masking)
+        elif cls.masking and own.keys() & {"algorithm", "policy", "probabilities"}:
+            cls.masking, cls.uses_masks = None, own.get("uses_masks", False)
+        if hasattr(cls, "algorithm") and issubclass(cls.Config, DeepOptions):
+            idle = sb3_arguments.not_taken(cls.algorithm, cls.Config)
+            if not cls.masking and "masks" in cls.Config.model_fields:
+                idle.append("masks")
+            if idle:
+                cls.Config = cls.Config.without(*idle)
+
+    @classmethod
+    def algorithm_masks(cls) -> bool:
+        """Whether `algorithm` asks for masks itself, and so has its own buffer and policy."""
+        return cls.uses_masks and not cls.masking
 
     @classmethod
     def defaults(cls, task: rlplug.Task, given: Any) -> dict[str, Any]:
@@ -113,17 +131,23 @@ class SB3Agent(rlplug.Agent):
         self.inputs = rlplug.Inputs(
             task.observation_space, config.squares, self.remembers, precise=config.normalize
         )
-        self.outputs = rlplug.Outputs(task, self.acts == "continuous", self.takes_multi_discrete)
+        obeys = self.algorithm_masks() or bool(self.masking and getattr(config, "masks", False))
+        self.masked = obeys and task.masked
+        self.outputs = rlplug.Outputs(
+            task, self.acts == "continuous", self.takes_multi_discrete, self.masked
+        )
+        self.uses_masks = obeys and isinstance(self.outputs.space, spaces.Discrete)  # type: ignore[misc]
         self._check_size()
         self.device_fault = device_fault(config.device)
         gamma = derived.usual_gamma(task) if config.train_gamma is None else config.train_gamma
         self.gamma = gamma**config.hold
-        if config.hold > 1 and (self.uses_masks or self.remembers):
+        if config.hold > 1 and (self.algorithm_masks() or self.remembers):
             raise rlplug.InputError(
                 "a policy with masks or a memory must act at every step: hold=1."
             )
+        terms = self.inputs, self.outputs
         self.practice = rlplug.Practice(
-            task, config.n_envs, self.inputs, self.outputs, gamma, config.hold, self.potential()
+            task, config.n_envs, *terms, gamma, config.hold, self.potential(), self.masked
         )
         self.practice.rng = self.rng
         self.practice.discounts_rewards = not self.bootstraps
@@ -176,6 +200,8 @@ class SB3Agent(rlplug.Agent):
         idle = {} if self.inputs.has_numbers else {"squares": "only numbers have squares"}
         if not self.normaliser.norm_obs and not self.normaliser.norm_reward:
             idle["scaling"] = "nothing is normalised"
+        if self.masking and not self.task.masked:
+            idle["masks"] = "the environment has no masks"
         network = self.config.sb3.get("policy_kwargs", {})
         if "net_arch" in network:
             idle["net_arch"] = "sb3 sets it too"
@@ -215,7 +241,7 @@ class SB3Agent(rlplug.Agent):
         """The arguments that make the SB3 buffer of that name a tempered one."""
         if not self.config.temper:
             return {}
-        plain = not (self.uses_masks or self.remembers or self.inputs.images)
+        plain = not (self.algorithm_masks() or self.remembers or self.inputs.images)
         if not (plain and self.inputs.has_numbers and self.config.normalize):
             raise rlplug.InputError(
                 "temper needs normalised numeric observations, and a policy without masks or"
@@ -297,7 +323,9 @@ class SB3Agent(rlplug.Agent):
         model.collect_rollouts = report_and_collect
         model._update_current_progress_remaining = note_progress
         steps = -(-budget.remaining // self.config.hold)
-        model.learn(steps, log_interval=None, reset_num_timesteps=False)
+        masking = type(self).masking if self.masked else None
+        with masking(model, self.practice) if masking else nullcontext():
+            model.learn(steps, log_interval=None, reset_num_timesteps=False)
 
     def report(self, budget: rlplug.Budget) -> None:
         # First, so that a run that is stopped at its last step has made its choice.
@@ -340,14 +368,20 @@ class SB3Agent(rlplug.Agent):
                 .numpy()
             )
 
-    def probabilities(self, observations: Any) -> rlplug.Floats:
-        return np.asarray(
-            self.best_actions(observations).reshape(-1, 1) == np.arange(self.outputs.space.n),
-            np.float64,
-        )
+    def best_legal_actions(self, observations: Any, masks: rlplug.Bools) -> rlplug.Array:
+        raise NotImplementedError
+
+    def _greedy(self, observations: Any, masks: rlplug.Bools | None) -> rlplug.Array:
+        if masks is None:
+            return self.best_actions(observations)
+        return self.best_legal_actions(observations, masks)
+
+    def probabilities(self, observations: Any, masks: rlplug.Bools | None = None) -> rlplug.Floats:
+        best = self._greedy(observations, masks).reshape(-1, 1)
+        return np.asarray(best == np.arange(self.outputs.space.n), np.float64)
 
     def policy(self, rng: np.random.Generator) -> rlplug.Policy:
-        return lambda observations: self.outputs(self.best_actions(observations))
+        return lambda observations, masks=None: self.outputs(self._greedy(observations, masks))
 
     def state(self) -> rlplug.State:
         parts = {name: rlplug.capture(part) for name, part in self._additions().items()}
@@ -394,6 +428,10 @@ class SB3Agent(rlplug.Agent):
     def parameters(self) -> rlplug.State:
         return learned_parameters(self.model)
 
+    @property
+    def exports_mask(self) -> bool:
+        return self.masked or self.algorithm_masks()
+
     def export(self, path: Path) -> str:
         from rlplug_deep.export import export_zip
 
@@ -415,6 +453,7 @@ class SB3Agent(rlplug.Agent):
         space = self.inputs.space
         parts: Any = space.values() if isinstance(space, spaces.Dict) else [space]
         step_bytes = sum(math.prod(part.shape) * part.dtype.itemsize for part in parts) + 32
+        step_bytes += self.task.n_actions * self.masked
         if (needed := self.stored_steps() * step_bytes) > MAX_BUFFER_BYTES:
             raise rlplug.InputError(
                 f"the stored observations would take {needed / 2**30:,.0f} GB, and the limit is "

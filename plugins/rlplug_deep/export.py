@@ -1,11 +1,13 @@
 """A deep agent as a zip that Stable-Baselines3 loads without rlplug."""
 
+import inspect
 import io
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+import sb3_contrib
 import torch
 from torch import nn
 
@@ -34,6 +36,8 @@ def export_zip(agent: Any, path: Path) -> str:
             "this network is rlplug's own, and plain SB3 could not load it. Use rlplug.load."
         )
     algorithm, content = getattr(agent, "exported_as", bounds.stock(agent.algorithm)), io.BytesIO()
+    if agent.masked and agent.masking and hasattr(agent.model, "rollout_buffer"):
+        algorithm = sb3_contrib.MaskablePPO  # It has the same network, and takes masks.
     with torch_settings(agent.config.threads):
         stock = _stock_model(agent, algorithm)
         with torch.no_grad():
@@ -86,7 +90,8 @@ def _stock_model(agent: Any, algorithm: Any) -> Any:
 def _notes(agent: Any, algorithm: Any) -> str:
     task, name = agent.task, algorithm.__name__
     call = f"deterministic={getattr(agent, 'deterministic', True)}"
-    call += ", state=state" * agent.remembers + ", action_masks=mask" * agent.uses_masks
+    takes_masks = "action_masks" in inspect.signature(algorithm.predict).parameters
+    call += ", state=state" * agent.remembers + ", action_masks=mask" * takes_masks
     notes = [
         f"from {algorithm.__module__.partition('.')[0]} import {name}",
         f"action, state = {name}.load(FILE).predict(observation, {call})",
@@ -97,6 +102,11 @@ def _notes(agent: Any, algorithm: Any) -> str:
         notes[-1] = (
             f"An action numbers the elements of {task.raw.action_space} from 0, "
             "the first component counting fastest."
+        )
+    if agent.masked and not takes_masks:
+        notes.append(
+            "predict knows no masks, and illegal actions' values were never learned. Take the legal"
+            " action with the largest model.q_net(model.policy.obs_to_tensor(observation)[0])."
         )
     if agent.normaliser.norm_obs:
         notes.append(

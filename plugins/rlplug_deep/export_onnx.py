@@ -26,7 +26,7 @@ class Deployed(nn.Module):
     def __init__(self, agent: Any) -> None:
         super().__init__()
         self.network = copy.copy(agent.model.policy)
-        self._inputs, self._outputs, self._masked = agent.inputs, agent.outputs, agent.uses_masks
+        self._inputs, self._outputs, self._masked = agent.inputs, agent.outputs, agent.exports_mask
         self._scales = agent.normaliser.scales if agent.normaliser.norm_obs else None
         self._view = agent.task
         self.parts = [*agent.inputs.images.values(), *agent.inputs.flat]
@@ -82,6 +82,8 @@ class Deployed(nn.Module):
             scores = scores.tanh() if getattr(network, "squash_output", False) else scores
         elif hasattr(actor := getattr(network, "actor", None), "get_action_dist_params"):
             return actor.get_action_dist_params(features)[0].tanh()  # type: ignore[no-any-return,union-attr]
+        elif mask is not None:
+            scores = network.q_net(features)
         else:
             assert isinstance(network, BasePolicy)
             return network._predict(features, deterministic=True)
@@ -115,7 +117,7 @@ def export_onnx(agent: Any, path: Path) -> None:
         torch.tensor(np.stack([np.asarray(p.sample(), p.dtype)] * 2))
         for _, p in copy.deepcopy(deployed.parts)
     ]
-    if agent.uses_masks:
+    if agent.exports_mask:
         names, example = (
             [*names, "mask"],
             [*example, torch.ones(2, task.n_actions, dtype=torch.bool)],

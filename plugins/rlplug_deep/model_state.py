@@ -14,7 +14,10 @@ ATTRIBUTES = (
     *("num_timesteps", "_n_updates", "_episode_num", "_n_calls", "exploration_rate"),
     *("_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states", "weights"),
 )
-REPLAY = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+REPLAY = (
+    *("observations", "next_observations", "actions", "rewards", "dones", "timeouts"),
+    "next_masks",
+)
 
 
 def learned_parameters(model: Any) -> rlplug.State:

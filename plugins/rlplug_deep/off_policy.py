@@ -18,6 +18,7 @@ import rlplug
 from rlplug_deep import bounds, derived
 from rlplug_deep.adapter import SB3Agent
 from rlplug_deep.folding import last_linear
+from rlplug_deep.masking import masked_replay
 from rlplug_deep.options import USUAL_NOISE, Fading, NoiseOptions, OffPolicyOptions
 from rlplug_deep.tempering import TemperedReplay
 
@@ -175,6 +176,7 @@ class DQN(OffPolicy):
 
     algorithm: ClassVar[Any] = stable_baselines3.DQN
     compiled_as = "rlplug_deep.compiled.dqn:DQN"
+    masking = masked_replay
     acts = "discrete"
 
     class Config(OffPolicyOptions):
@@ -202,6 +204,16 @@ class DQN(OffPolicy):
         super().setup()
         for network in self.model.policy.children():
             last_linear(network).bias.data += self.config.optimism
+        if self.masked:
+            replay, self.practice.notes_reached_masks = self.model.replay_buffer, True
+            replay.next_masks = np.zeros((*replay.dones.shape, self.task.n_actions), bool)
+
+    def best_legal_actions(self, observations: Any, masks: rlplug.Bools) -> rlplug.Array:
+        if engine := self.compiled:
+            return np.asarray(engine.best_actions(engine.features(observations), masks))
+        with self.evaluating():
+            values = self.model.q_net(self.tensor(observations)).cpu().numpy()
+        return np.asarray(np.where(masks, values, -np.inf).argmax(axis=1))
 
     def arguments(self) -> dict[str, Any]:
         # The target network can move at most once for each step of all copies.

@@ -18,6 +18,7 @@ import rlplug
 from rlplug_deep import bounds, derived
 from rlplug_deep.adapter import SB3Agent
 from rlplug_deep.lattice_policy import LatticePolicy, lattice_arguments
+from rlplug_deep.masking import masked_rollouts
 from rlplug_deep.options import DeepOptions, LearningRate, OnPolicyOptions, Width
 from rlplug_deep.tempering import TemperedBuffer
 
@@ -47,7 +48,8 @@ class OnPolicy(SB3Agent):
 
     @classmethod
     def sees_lattice(cls, task: rlplug.Task, given: Any) -> bool:
-        plain = not (cls.uses_masks or cls.remembers or given.get("squares") or given.get("temper"))
+        plain = not (cls.algorithm_masks() or cls.remembers)
+        plain &= not (given.get("squares") or given.get("temper"))
         return plain and given.get("network") != "dense" and derived.is_lattice(task)
 
     def default_steps(self) -> int:
@@ -104,7 +106,12 @@ class OnPolicy(SB3Agent):
         if isinstance(self.outputs.space, spaces.Box):
             arguments["log_std_init"] = self.config.log_std_init
         if self.config.network == "lattice":
-            if self.uses_masks or self.remembers or self.config.squares or self.inputs.images:
+            if (
+                self.algorithm_masks()
+                or self.remembers
+                or self.config.squares
+                or self.inputs.images
+            ):
                 raise rlplug.InputError(
                     "network=lattice goes with no masks, memory, squares or images."
                 )
@@ -181,6 +188,7 @@ class PPO(OnPolicy):
 
     algorithm: ClassVar[Any] = bounds.PPO
     compiled_as = "rlplug_deep.compiled.on_policy:PPO"
+    masking = masked_rollouts
     usual_steps = (1_500_000, 6_000_000)
     additions = (*OnPolicy.additions, bounds.ADDITION)
     rollout_share = 1.0
@@ -234,7 +242,7 @@ class TRPO(OnPolicy):
 
 
 class MaskablePPO(PPO):
-    """PPO that gives illegal actions no probability. Huang and Ontañón, 2020."""
+    """sb3-contrib's PPO that gives illegal actions no probability. Huang and Ontañón, 2020."""
 
     algorithm = sb3_contrib.MaskablePPO
     acts = "discrete"

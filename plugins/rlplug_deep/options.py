@@ -43,6 +43,7 @@ class DeepOptions(rlplug.Config):
         "engine": "torch",
         "scaling": "sb3",
         "keep_best": False,
+        "masks": False,
         "spread": None,
         **dict.fromkeys(("restarts", "persistence", "curiosity", "bound_penalty"), 0),
     }
@@ -73,6 +74,8 @@ class DeepOptions(rlplug.Config):
     """The chance that training repeats an action. By default 0, unless rewards are sparse."""
     keep_best: bool = True
     """Return an earlier policy if trial episodes show that it was better than the last."""
+    masks: bool = True
+    """Keep to the legal actions. With false, it learns what the illegal ones do."""
     squares: bool = False
     """Give the network the square of each number too, which suits quadratic costs."""
     temper: bool = False

@@ -35,12 +35,9 @@ class PracticeVecEnv(VecEnv):
     def env_method(self, method_name: str, *_: Any, indices: Any = None, **__: Any) -> Any:
         if method_name != "action_masks":
             raise AttributeError(method_name)
-        masks = self._practice.batch.masks
-        return (
-            np.ones((self.num_envs, self._practice.outputs.space.n), bool)
-            if masks is None
-            else masks
-        )
+        if self._practice.masked:
+            return self._practice.masks
+        return np.ones((self.num_envs, self._practice.outputs.space.n), bool)
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         if attr_name not in ("render_mode", "action_masks"):

@@ -1,5 +1,6 @@
 """The vanilla policy gradient, and the actor-physicist, whose critic is analytic."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import rlplug_deep.needs_sb3  # noqa: F401
@@ -14,6 +15,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 import rlplug
 from rlplug_deep.adapter import Potential
+from rlplug_deep.masking import masked_rollouts
 from rlplug_deep.on_policy import PPO, OnPolicy
 from rlplug_deep.options import Lambda, LearningRate, OnPolicyOptions
 from rlplug_deep.tempering import TemperedBuffer
@@ -29,6 +31,8 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
     """
 
     policy_aliases = stable_baselines3.A2C.policy_aliases
+    recall_masks: Callable[[slice], None] | None = None
+    """Puts the next logits under the masks of those rows of the rollout."""
 
     def __init__(
         self,
@@ -95,6 +99,8 @@ class VanillaPolicyGradient(OnPolicyAlgorithm):
         self.policy.optimizer.zero_grad()
         for first in range(0, len(actions), CHUNK):
             rows = slice(first, first + CHUNK)
+            if self.recall_masks:
+                self.recall_masks(rows)
             distribution: Any = self.policy.get_distribution(self._observations(rows))
             gain = advantages[rows] * distribution.log_prob(actions[rows])
             if self.ent_coef:
@@ -149,6 +155,7 @@ class VPG(OnPolicy):
 
     algorithm = VanillaPolicyGradient
     compiled_as = "rlplug_deep.compiled.on_policy:VPG"
+    masking = masked_rollouts
     exported_as: ClassVar[Any] = stable_baselines3.A2C
     usual_steps = (1_500_000, 6_000_000)
     additions = PPO.additions

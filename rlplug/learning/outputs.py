@@ -23,9 +23,14 @@ MAX_CATEGORIES = 64
 
 
 class Outputs(Fixture):
-    """The network sees Discrete or MultiDiscrete from 0, or a flat Box from −1 to 1."""
+    """The network sees Discrete or MultiDiscrete from 0, or a flat Box from −1 to 1.
 
-    def __init__(self, task: Task, continuous: bool, multi_discrete: bool) -> None:
+    If `masked`, each action has an output of its own, since a mask may forbid any combination.
+    """
+
+    def __init__(
+        self, task: Task, continuous: bool, multi_discrete: bool, masked: bool = False
+    ) -> None:
         self.original = task.action_space
         self.parts = list(parts_of(self.original))
         kinds = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -37,6 +42,7 @@ class Outputs(Fixture):
             raise InputError(f"a network needs bounded actions, not {self.original}.")
         self.codec = Codec.of(self.original)
         listed = isinstance(self.original, spaces.Discrete) or task.get(FiniteModel) is not None
+        listed |= masked
         wide = any(
             isinstance(p, spaces.Box) and (p.high * 1.0 - p.low >= MAX_CATEGORIES).any()
             for _, p in self.parts
@@ -54,8 +60,9 @@ class Outputs(Fixture):
                 np.concatenate([categories(part)[1] for _, part in self.parts])
             )
         if (width := spaces.flatdim(self.space)) > MAX_OUTPUTS:
+            why = " With masks, each combination of an action's parts needs one." * masked
             raise InputError(
-                f"a network would have {width:,} outputs, and the limit is {MAX_OUTPUTS:,}."
+                f"a network would have {width:,} outputs, and the limit is {MAX_OUTPUTS:,}.{why}"
             )
 
     @cached_property

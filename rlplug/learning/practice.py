@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlplug.core.state import Fixture
+from rlplug.errors import InputError
 from rlplug.learning.inputs import Inputs
 from rlplug.learning.outputs import Outputs
 from rlplug.mdp.arrays import Array, Bools, Floats
@@ -33,6 +34,8 @@ class Practice(Fixture):
 
     With a `potential` Φ, each reward gains γΦ(s') − Φ(s). At the task's γ, no policy's rank
     changes. `gamma` is the discount that the learner gives to one step of the task.
+
+    A learner that is `masked` chooses among `masks`, and nothing else is played for it.
     """
 
     def __init__(
@@ -44,7 +47,15 @@ class Practice(Fixture):
         gamma: float,
         hold: int = 1,
         potential: Potential | None = None,
+        masked: bool = False,
     ) -> None:
+        if masked and hold > 1:
+            raise InputError("an action that is held may become illegal. With masks, set hold=1.")
+        self.masked = masked
+        self._masks: Bools | None = None
+        self.notes_reached_masks = False
+        self.reached_masks: Any = None
+        """If noted, those that go with the last round's `reached`, unless it was terminal."""
         self.size, self.inputs, self.outputs = size, inputs, outputs
         self._task, self._gamma, self._hold, self._potential = task, gamma, hold, potential
         self._potentials: Any = None
@@ -70,8 +81,18 @@ class Practice(Fixture):
         """Made on first use: a run that is only loaded needs none."""
         return self._task.make_batch(self.size)
 
+    @property
+    def masks(self) -> Bools:
+        """The legal actions of each copy now. One that is told of none may take all."""
+        if self._masks is None:
+            if (stated := self.batch.masks) is None:
+                stated = np.ones((self.size, self._task.n_actions), bool)
+            self._masks = np.logical_or(stated, ~stated.any(axis=1, keepdims=True))
+        return self._masks
+
     def reset(self) -> Any:
         self.batch.restart(np.arange(self.size))
+        self._masks = None
         self._potentials, self._weights[:] = None, 1.0
         return self.inputs(self.batch.observations)
 
@@ -81,9 +102,11 @@ class Practice(Fixture):
             self._potentials = potential(batch.observations)
         if self.repeat_chance and self.played is not None:
             repeats = self.rng.random(self.size) < self.repeat_chance
+            if self.masked:
+                repeats &= self.masks[np.arange(self.size), self.played.ravel()]
             chosen = np.where(repeats, self.played.T, chosen.T).T
         rewards, terminated, truncated = self._play(chosen)
-        self.played = chosen
+        self.played, self._masks = chosen, None
         self.rounds += 1
         if self.rounds <= self._first_cut[-1]:
             truncated = truncated | (self._first_cut == self.rounds) & ~terminated
@@ -101,10 +124,20 @@ class Practice(Fixture):
         if self.discounts_rewards:
             rewards = rewards * self._weights
             self._weights = np.where(done, 1.0, self._weights * self._gamma**self._hold)
-        if np.count_nonzero(done):  # Quicker than any().
-            batch.restart(np.flatnonzero(done))
+        if self.notes_reached_masks:
+            self._restart(terminated)  # First, since a terminal state need not have a mask.
+            self.reached_masks = self.masks
+            self._restart(done & ~terminated)
+        else:
+            self._restart(done)
+        if np.count_nonzero(done):
             observations, self._potentials = self.inputs(batch.observations), None
         return Round(observations, rewards, terminated, truncated, reached)
+
+    def _restart(self, over: Bools) -> None:
+        if np.count_nonzero(over):  # Quicker than any().
+            self.batch.restart(np.flatnonzero(over))
+            self._masks = None
 
     def _play(self, chosen: Array) -> tuple[Floats, Bools, Bools]:
         rewards, terminated, truncated = self.batch.step(self.outputs(chosen))

@@ -11,6 +11,7 @@ from rlplug import Array
 from rlplug_deep.compiled.engine import Engine, finite
 from rlplug_deep.compiled.heads import Categorical, Gaussian
 from rlplug_deep.compiled.network import descend_together
+from rlplug_deep.masking import ILLEGAL
 from rlplug_deep.tempering import weights_of
 
 CHUNK = 1024
@@ -22,6 +23,7 @@ class Rollout(NamedTuple):
 
     features: Array
     outputs: Array
+    """With `ILLEGAL` for each action that was masked."""
     actions: Array
     rewards: Array
     """Scaled, and with the value of what follows a truncation."""
@@ -62,6 +64,8 @@ class OnPolicy(Engine):
     def _collect(self) -> Rollout:
         features, gamma = self.features_of(self.current_inputs()), self.model.gamma
         outputs = finite(self.actor.outputs(features))
+        if self.practice.masked:
+            outputs = np.where(self.practice.masks.T, outputs, ILLEGAL)
         actions = self.head.draw(outputs, self.rng)
         # `Outputs` clips a continuous action to its bounds.
         rewards, done, cut, reached = self.step(actions.T)
@@ -69,6 +73,11 @@ class OnPolicy(Engine):
         if gamma and np.count_nonzero(cut):
             rewards[cut] += gamma * self.critic.outputs(self.features_of(reached[cut]))[0]
         return Rollout(features, outputs, actions, rewards, np.float32(gamma) * ~done)
+
+    def outputs_now(self, features: Array, then: Array | None = None) -> Array:
+        """The actor's, under the masks of those that it gave `then`."""
+        outputs = self.actor.outputs(features)
+        return outputs if then is None else np.where(then == ILLEGAL, ILLEGAL, outputs)
 
     def last_values(self) -> Array:
         return np.asarray(self.critic.outputs(self.features_of(self.current_inputs()))[0])
@@ -100,7 +109,8 @@ class PPO(OnPolicy):
 
     def learn_from(self, rollout: Rollout, rate: float) -> None:
         before = self.head.log_chances(rollout.outputs, rollout.actions)
-        columns = rollout.features, rollout.actions, before, *self.advantages(rollout)
+        columns = [rollout.features, rollout.actions, before, *self.advantages(rollout)]
+        columns += [rollout.outputs] * self.practice.masked
         size = self.config.batch_size
         for _ in range(self.config.n_epochs):
             order = self.rng.permutation(len(before))
@@ -116,11 +126,12 @@ class PPO(OnPolicy):
         before: Array,
         advantages: Array,
         returns: Array,
+        then: Array | None = None,
     ) -> None:
         """mean(−min(ρA, clip(ρ)A) − c entropy + c′ (V − return)²), where ρ = π / π_before."""
         model, count, reach = self.model, len(before), self.config.clip_range
         advantages = standardised(advantages) if count > 1 else advantages
-        outputs = self.actor.outputs(features)
+        outputs = self.outputs_now(features, then)
         ratios = np.exp(self.head.log_chances(outputs, actions) - before)
         gains, allowed = advantages * ratios, np.minimum(np.maximum(ratios, 1 - reach), 1 + reach)
         gains[gains > advantages * allowed] = 0
@@ -155,7 +166,8 @@ class VPG(OnPolicy):
         count, by_log_chances = len(advantages), standardised(advantages) / -len(advantages)
         for first in range(0, count, CHUNK):
             some = slice(first, first + CHUNK)
-            outputs = self.actor.outputs(rollout.features[:, some])
+            then = rollout.outputs[:, some] if self.practice.masked else None
+            outputs = self.outputs_now(rollout.features[:, some], then)
             self.head.log_chances(outputs, rollout.actions[:, some])
             slopes = self.head.slopes(by_log_chances[some], -self.model.ent_coef / count)
             self.actor.add_slopes(self.bounded(slopes, outputs, count))

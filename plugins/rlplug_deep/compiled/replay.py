@@ -46,6 +46,11 @@ class Replay:
         buffer.pos = (at + 1) % buffer.buffer_size
         buffer.full |= not buffer.pos
 
+    def next_masks(self) -> Bools:
+        """A column for each transition of the last sample, to go with its `next_features`."""
+        masks = self._buffer.next_masks
+        return np.asarray(masks.reshape(-1, masks.shape[2]).take(self._last, 0).T)
+
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         buffer, features = self._buffer, self._features
         drawn = size * (2 if self._numbers else 1)
@@ -58,6 +63,7 @@ class Replay:
         scales = self._scales
         units = (*scales.units[2:], scales.reward_limit) if scales else UNSCALED
         _follow(*self._outcomes, *steps, self._gamma, units, last, rewards, discounts)
+        self._last = last
         return Batch(
             features(self._inputs.take(rows, 0)),
             self._actions.take(rows, 0).T.copy(),

@@ -33,7 +33,9 @@ class Drift(gymnasium.Env):
 
     metadata = {"gamma": 0.9, "max_episode_steps": 5}  # noqa: RUF012
 
-    def __init__(self, actions, sees_numbers=True):
+    def __init__(self, actions, sees_numbers=True, masked=False):
+        if masked:
+            self.action_masks = self.legal
         self.action_space = {
             "box": spaces.Box(-2.0, 1.0, (2,)),
             "discrete": spaces.Discrete(3),
@@ -41,6 +43,11 @@ class Drift(gymnasium.Env):
         }[actions]
         numbers = spaces.Box(-np.inf, np.inf, (3,))
         self.observation_space = numbers if sees_numbers else spaces.MultiDiscrete([2, 2, 2])
+
+    def legal(self):
+        """A third of the actions are not."""
+        count = rlplug.Codec.of(self.action_space).size
+        return np.arange(count) % 3 != int(100 * self.x[0]) % 3
 
     def shown(self):
         return (self.x if self.observation_space.dtype.kind == "f" else self.x > 2).astype(
@@ -106,6 +113,7 @@ def lend_to_sb3(patch, streams, agent):
     patch.setattr(BaseBuffer, "sample", sample)
     patch.setattr(np.random, "permutation", order)
     patch.setattr(np.random, "rand", streams.random)
+    patch.setattr(np.random, "random", streams.random)
     patch.setattr(np.random, "standard_exponential", streams.standard_exponential)
     patch.setattr(torch, "randint", lambda n, size: torch.tensor(streams.random(size) * n).long())
     if agent == "dqn":
@@ -196,6 +204,16 @@ CASES = [
     ("vpg", {"actions": "several"}, {"ent_coef": 0.3}),
     ("dqn", {"actions": "discrete", "sees_numbers": False}, {}),
     ("sac", {"actions": "box", "sees_numbers": False}, {}),
+    *(
+        (agent, {"actions": actions, "masked": True}, settings)
+        for agent, actions, settings in [
+            ("ppo", "discrete", {"ent_coef": 0.3, "persistence": 0.5}),
+            ("ppo", "several", {"temper": True}),
+            ("vpg", "discrete", {"ent_coef": 0.3}),
+            ("dqn", "discrete", {"n_steps": 3, "buffer_size": 21, "persistence": 0.5}),
+            ("dqn", "several", {"temper": True}),
+        ]
+    ),
 ]
 
 

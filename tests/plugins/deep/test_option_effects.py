@@ -82,8 +82,8 @@ REFUSED = {
     ("maskable-ppo", "log_std_init"): -2,
     ("maskable-ppo", "spread"): 0.9,
 }
-OWN_TEST = {"policy", "keep_best", "deterministic", "threads", "device"}
-"""They act on something other than the fingerprint. See too test_machines and test_keeping."""
+OWN_TEST = {"policy", "keep_best", "deterministic", "threads", "device", "masks"}
+"""They act on more than the fingerprint. See too test_machines, test_keeping and test_masks."""
 CHANGES = [
     (agent, option)
     for agent in AGENTS
@@ -243,6 +243,7 @@ def test_an_algorithm_that_hands_on_its_arguments_gets_them():
     ("agent", "env", "settings"),
     [
         ("ppo", Switch, {"log_std_init": -2}),
+        ("ppo", Switch, {"masks": False}),
         ("dqn", "gridworld", {"squares": True}),
         ("ars", Drift, {"activation": "relu"}),
         ("ppo", Drift, {"activation": "relu", "net_arch": []}),

@@ -81,7 +81,7 @@ def test_correlated_noise_starts_anew_with_each_episode(copies, monkeypatch):
     ],
 )
 def test_settings_of_format_1_keep_their_meaning(agent, stored, meant):
-    then = {"engine": "torch", "scaling": "sb3", "keep_best": False, "spread": None}
+    then = {"engine": "torch", "scaling": "sb3", "keep_best": False, "spread": None, "masks": False}
     then |= dict.fromkeys(["restarts", "persistence", "curiosity", "bound_penalty"], 0)
     then = {name: value for name, value in then.items() if name in agent.Config.model_fields}
     assert agent.Config(**agent.Config.upgraded(stored, 1)) == agent.Config(**meant, **then)
