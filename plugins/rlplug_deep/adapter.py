@@ -27,6 +27,7 @@ from rlplug_deep.model_state import learned_parameters, model_state, restore_mod
 from rlplug_deep.normaliser import Normaliser
 from rlplug_deep.optimizer import Adam, Moments
 from rlplug_deep.options import DeepOptions
+from rlplug_deep.rebounding import keep_action_units
 from rlplug_deep.rescaling import Rescaler
 from rlplug_deep.threads import device_fault, torch_settings
 from rlplug_deep.vec_env import PracticeVecEnv
@@ -54,6 +55,8 @@ class SB3Agent(rlplug.Agent):
     compiled_as: ClassVar[str]
     """`module:Class` of its compiled engine. A subclass does not inherit that."""
     compiled: Any = None
+    spread_shares: Any = None
+    """After a warm start with wider bounds, the share of each range that the earlier one had."""
     masking: ClassVar[Any] = None
     """The context from `rlplug_deep.masking` in which `algorithm` keeps to masks.
 
@@ -388,6 +391,7 @@ class SB3Agent(rlplug.Agent):
         return (
             model_state(self.model)
             | parts
+            | ({} if self.spread_shares is None else {"spread_shares": self.spread_shares})
             | {"before_rollout": True, "played": self.practice.played}
         )
 
@@ -400,7 +404,7 @@ class SB3Agent(rlplug.Agent):
 
     def restore(self, state: rlplug.State) -> None:
         restore_model(self.model, state)
-        self.practice.played = state.get("played")
+        self.practice.played, self.spread_shares = state.get("played"), state.get("spread_shares")
         for name, part in self._additions().items():
             rlplug.revive(state[name], part)
         self._attach_engine()
@@ -419,6 +423,9 @@ class SB3Agent(rlplug.Agent):
         self.normaliser.scales.load_state_dict(
             copy.deepcopy(earlier.normaliser.scales.state_dict())
         )
+        self.spread_shares = earlier.spread_shares
+        with torch_settings(self.config.threads):
+            keep_action_units(self, earlier)
         if self.rescaler:
             self.rescaler.start_warm()
         if self.keeper:

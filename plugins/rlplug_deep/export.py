@@ -14,7 +14,7 @@ from torch import nn
 import rlplug
 from rlplug_deep import bounds
 from rlplug_deep.export_check import check_same_actions
-from rlplug_deep.folding import fold_action_scale, fold_normalisation
+from rlplug_deep.folding import fold_normalisation, middle_and_half, stretch_actions
 from rlplug_deep.sb3_arguments import parameters_of
 from rlplug_deep.threads import torch_settings
 
@@ -46,7 +46,8 @@ def export_zip(agent: Any, path: Path) -> str:
                     stock.policy, agent.normaliser.scales, agent.inputs.binary_columns()
                 )
             if agent.outputs.only_scaled and not stock.policy.squash_output:
-                fold_action_scale(stock.policy, agent.outputs.original)
+                middle, half = middle_and_half(agent.outputs.original)
+                stretch_actions(stock.policy, half, middle)
         if hasattr(stock, "weights"):
             stock.weights = nn.utils.parameters_to_vector(stock.policy.parameters()).detach()
         stock.save(content)

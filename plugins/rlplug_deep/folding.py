@@ -44,16 +44,27 @@ def substitute_inputs(
         weight[:, columns] = (weight[:, columns].double() * slope).float()
 
 
-def fold_action_scale(policy: Any, space: spaces.Box) -> None:
-    half, middle = (
-        torch.tensor(part, dtype=torch.float32)
-        for part in (space.high / 2 - space.low / 2, space.high / 2 + space.low / 2)
-    )
-    last = last_linear(policy.action_net)
-    last.weight.mul_(half[:, None])
-    last.bias.mul_(half).add_(middle)
-    if hasattr(policy, "log_std"):
-        policy.log_std += half.clamp(min=1e-30).log()
+def middle_and_half(space: spaces.Box) -> tuple[rlplug.Floats, rlplug.Floats]:
+    low, high = (end.ravel().astype(float) / 2 for end in (space.low, space.high))
+    return high + low, high - low
+
+
+def stretch_actions(policy: Any, slopes: rlplug.Floats, offsets: rlplug.Floats) -> None:
+    """The actor then gives slope × u + offset where it gave u, before any tanh."""
+    last = last_linear(action_head(policy))
+    slope, offset = (torch.tensor(x).to(last.weight) for x in (slopes, offsets))
+    last.weight.mul_(slope[:, None])
+    if last.bias is not None:
+        last.bias.mul_(slope).add_(offset)
+    spreads: Any = getattr(getattr(policy, "actor", policy), "log_std", None)
+    spreads = spreads.bias if isinstance(spreads, nn.Linear) else spreads
+    if spreads is not None and spreads.shape[-1] == len(slope):
+        spreads += slope.clamp(min=1e-30).log()
+
+
+def action_head(policy: Any) -> nn.Module:
+    head: nn.Module = policy.actor.mu if hasattr(policy, "actor") else policy.action_net
+    return head
 
 
 def last_linear(network: nn.Module) -> nn.Linear:

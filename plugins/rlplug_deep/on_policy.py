@@ -98,7 +98,9 @@ class OnPolicy(SB3Agent):
             self._set_spread()
 
     def _set_spread(self) -> None:
-        self.model.policy.log_std.fill_(math.log(self.now("spread")))
+        log_std = self.model.policy.log_std.fill_(math.log(self.now("spread")))
+        if self.spread_shares is not None:
+            log_std += torch.tensor(np.log(self.spread_shares)).to(log_std)
 
     def policy_arguments(self) -> dict[str, Any]:
         arguments = super().policy_arguments()

@@ -1,11 +1,14 @@
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
+import torch
+from gymnasium import spaces
 
 import rlplug
-from support import CONTROLLERS, DEEP, EXAMPLES, StopAt, cli, cli_json, mostly_slow
+from support import CONTINUOUS, CONTROLLERS, DEEP, EXAMPLES, StopAt, cli, cli_json, mostly_slow
 
 QUIET = {"episodes": 2, "eval_every": 0}
 
@@ -62,6 +65,102 @@ def test_a_network_acts_at_first_as_it_did_at_last(agent):
         **options,
     )
     assert found[0] == pytest.approx(actions(rlplug.load(first.run)), abs=1e-6)
+
+
+class Valve(gymnasium.Env):
+    """The best opening is 4 + 2x, and the best trim −150."""
+
+    observation_space = spaces.Box(-1.0, 1.0, (1,))
+    saved = ("x",)
+
+    def __init__(self, most=8.0, unit=1.0):
+        self.unit = unit
+        self.action_space = spaces.Box(*np.float32([[1, -200], [most, -100]]) * np.float32(unit))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self.x, {}
+
+    def step(self, action):
+        opening, trim = action / self.unit
+        miss = (opening - 4 - 2 * self.x[0]) ** 2 + (trim / 20 + 7.5) ** 2
+        return self.x, -float(miss), True, False, {}
+
+
+LEVELS = np.linspace(-1, 1, 41, dtype=np.float32)[:, None]
+
+
+def warm_start(agent, first, look, **env_settings):
+    """What `look` finds in a run that starts from `first`, before it has learned."""
+    found = []
+    options = {"steps": 1, "from_run": first, "env_settings": env_settings, **QUIET}
+    rlplug.train(agent, Valve, watch=lambda run: found.append(look(run)), **options)
+    return found[0]
+
+
+def openings(run):
+    return run.policy(np.random.default_rng(0))(LEVELS, None)
+
+
+@pytest.mark.parametrize(
+    "agent", mostly_slow([a for a in CONTINUOUS if a != "actor-physicist"], ["ppo", "sac"])
+)
+@pytest.mark.parametrize("most", [5.0, 80.0])
+def test_actions_keep_their_units_under_other_bounds(agent, most):
+    first = rlplug.train(agent, Valve, steps=2000, **QUIET).run
+    wanted = openings(rlplug.load(first, env_settings={"most": most}))
+    misses = (warm_start(agent, first, openings, most=most) - wanted) / [min(most, 8) - 1, 100]
+    # The share of the range beyond which a start is refused.
+    assert np.sqrt(np.square(misses).mean(axis=0)).max() < 0.05
+
+
+def test_a_gaussians_mean_is_kept_exactly_also_in_small_units():
+    first = rlplug.train("ppo", Valve, steps=500, env_settings={"unit": 1e-12}, **QUIET).run
+    found = warm_start("ppo", first, openings, most=80.0, unit=1e-12)
+    np.testing.assert_allclose(found, openings(rlplug.load(first)), rtol=1e-4)
+
+
+def test_the_spread_keeps_its_units_under_other_bounds():
+    options = {"steps": 500, "settings": {"spread": 0.2, "keep_best": False}, **QUIET}
+    first = rlplug.train("ppo", Valve, **options).run
+    warm = rlplug.train("ppo", Valve, from_run=first, env_settings={"most": 80.0}, **options).run
+    spreads = rlplug.load(warm).agent.model.policy.log_std.exp().numpy()
+    assert spreads * [79, 100] == pytest.approx([0.2 * 7, 0.2 * 100], rel=1e-5)
+
+
+def test_a_critic_values_the_same_action_alike_under_other_bounds():
+    def values(run):
+        space, agent = run.task.action_space, run.agent
+        action = 2 * (np.float32([3, -120]) - space.low) / (space.high - space.low) - 1
+        pairs = agent.tensor(LEVELS), torch.tensor(action).expand(len(LEVELS), 2)
+        critics = agent.model.critic, agent.model.critic_target
+        return torch.cat([q for critic in critics for q in critic(*pairs)]).detach().numpy()
+
+    first = rlplug.train("td3", Valve, steps=500, **QUIET).run
+    found = warm_start("td3", first, values, most=80.0)
+    np.testing.assert_allclose(found, values(rlplug.load(first)), atol=1e-4)
+
+
+def test_a_policy_that_cannot_follow_to_other_bounds_is_refused():
+    earlier = rlplug.load(rlplug.train("ars", Valve, steps=1, **QUIET).run)
+    # A step in the middle of the new range, which no tanh of a straight line makes.
+    earlier.agent.model.policy.load_from_vector(np.float32([50, 0, 0, 0]))
+    other = rlplug.load(rlplug.train("ars", Valve, steps=1, env_settings={"most": 80}, **QUIET).run)
+    with pytest.raises(rlplug.InputError, match="would miss them"):
+        other.agent.start_from(earlier.agent, changed=True)
+
+
+@pytest.mark.parametrize("agent", mostly_slow(["ppo", "ddpg", "ars"], ["ddpg"]))
+def test_a_run_under_other_bounds_resumes_exactly_and_exports(agent):
+    first = rlplug.train(agent, Valve, steps=500, **QUIET).run
+    options = {"steps": 900, "eval_every": 300, "episodes": 2, "from_run": first}
+    options["env_settings"] = {"most": 20.0}
+    whole = rlplug.train(agent, Valve, **options)
+    with pytest.raises(rlplug.Interrupted):
+        rlplug.train(agent, Valve, plugins=[StopAt(1)], out="cut", **options)
+    assert rlplug.resume("cut").fingerprint == whole.fingerprint
+    rlplug.export("cut", "policy.zip")  # It refuses a zip that acts otherwise than the run.
 
 
 def test_a_short_run_on_other_physics_is_far_ahead_of_a_cold_one():
