@@ -112,7 +112,10 @@ def export_onnx(agent: Any, path: Path) -> None:
             "a policy with a memory has no ONNX form here. Export a .zip, or use rlplug.load."
         )
     deployed, task = Deployed(agent).eval(), agent.task.raw
-    names = [rlplug.name_of_part("observation", place) for place, _ in deployed.parts]
+    names = [
+        rlplug.name_of_part("observation", place, task.observation_space)
+        for place, _ in deployed.parts
+    ]
     example = [
         torch.tensor(np.stack([np.asarray(p.sample(), p.dtype)] * 2))
         for _, p in copy.deepcopy(deployed.parts)
@@ -132,7 +135,7 @@ def export_onnx(agent: Any, path: Path) -> None:
                 tuple(example),
                 input_names=names,
                 output_names=[
-                    rlplug.name_of_part("action", place)
+                    rlplug.name_of_part("action", place, task.action_space)
                     for place, _ in rlplug.parts_of(task.action_space)
                 ],
                 dynamic_shapes=(({0: "batch"},) * len(example),),

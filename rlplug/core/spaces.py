@@ -4,6 +4,7 @@ A batch is an array whose first axis counts the elements, or a tuple or dict of 
 """
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
@@ -38,9 +39,19 @@ def part_of(batch: Any, place: Place) -> Array:
     return np.asarray(reduce(getitem, place, batch))
 
 
-def name_of_part(whole: str, place: Place) -> str:
-    """Such as `observation_position`, for a place that `parts_of` gave."""
-    return "_".join(map(str, (whole, *place)))
+def name_of_part(whole: str, place: Place, space: Space | None = None) -> str:
+    """Such as `observation_position`, for a place that `parts_of` gave.
+
+    Where parts of `space` would share a name, the later ones get the first free of `_2`, `_3`, ….
+    """
+    places = [place] if space is None else [one for one, _ in parts_of(space)]
+    plain = ["_".join(map(str, (whole, *one))) for one in places]
+    names: list[str] = []
+    for name in plain[: places.index(place) + 1]:
+        numbered = (f"{name}_{n}" for n in itertools.count(2))
+        free = (one for one in numbered if one not in plain and one not in names)
+        names.append(next(free) if name in names else name)
+    return names[-1]
 
 
 def categories(space: Any) -> tuple[Ints, Ints]:

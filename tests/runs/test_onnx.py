@@ -41,7 +41,7 @@ def both(agent, env, masks=None, **options):
     (space := run.task.observation_space).seed(0)
     seen = [space.sample() for _ in range(40)]
     given = {
-        rlplug.name_of_part("observation", place): rlplug.part_of(stack(seen), place).astype(
+        rlplug.name_of_part("observation", place, space): rlplug.part_of(stack(seen), place).astype(
             part.dtype
         )
         for place, part in rlplug.parts_of(space)
@@ -116,6 +116,18 @@ def test_a_table_with_bins_is_looked_up():
     ((theirs, ours),) = both("q-learning", lambda: Drawn(seen, taken), bins=3, steps=3000)
     assert theirs.tolist() == ours.tolist()
     assert np.ptp(ours)
+
+
+@pytest.mark.parametrize("agent", ["q-learning", "ppo"])
+def test_parts_that_would_share_a_name_are_told_apart(agent):
+    two = Discrete(2)
+    space = Dict({"a": Dict(b=two), "a.b": two, "a_b": Discrete(2, start=5), "a_b_2": two})
+    for theirs, ours in both(agent, lambda: Drawn(space, space), steps=8000):
+        assert theirs.tolist() == ours.tolist()
+    session = onnxruntime.InferenceSession("policy.onnx")
+    for whole, found in ("observation", session.get_inputs()), ("action", session.get_outputs()):
+        names = [f"{whole}_{end}" for end in ("a_b", "a.b", "a_b_3", "a_b_2")]
+        assert [one.name for one in found] == names
 
 
 def test_a_planners_table_keeps_to_the_masks():

@@ -73,7 +73,8 @@ def export_table(run: Run, path: Path) -> None:
     best = graph.add("ArgMax", preferences, axis=1, keepdims=0)
     actions = view.decode(taken.decode_batch(np.arange(taken.size)))
     for place, space in parts_of(task.action_space):
-        name = graph.declare(graph.outputs, name_of_part("action", place), space.dtype, space.shape)
+        name = name_of_part("action", place, task.action_space)
+        graph.declare(graph.outputs, name, space.dtype, space.shape)
         graph.add("Gather", part_of(actions, place).astype(space.dtype), best, name=name)
     graph.save(path)
 
@@ -99,7 +100,7 @@ def _row_numbers(graph: _Graph, space: Any, bins: int | None) -> str:
     terms, weight = [], 1
     for place, part in parts_of(space):
         given = graph.declare(
-            graph.inputs, name_of_part("observation", place), part.dtype, part.shape
+            graph.inputs, name_of_part("observation", place, space), part.dtype, part.shape
         )
         numbers = graph.add("Flatten", graph.add("Cast", given, to=TensorProto.DOUBLE), axis=1)
         if bins and isinstance(part, spaces.Box) and part.low.dtype.kind == "f":
