@@ -5,13 +5,15 @@ import hashlib
 import pickle
 import sys
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
-from numba.core.serialize import dumps
+import numba
+
+MOVED = (AttributeError, ImportError, TypeError)
+"""This uses private names of numba. Where one has changed, kernels are compiled each time."""
 
 
 def keep_on_disk(kernel: Any, notice: str | None = None) -> None:
@@ -20,12 +22,15 @@ def keep_on_disk(kernel: Any, notice: str | None = None) -> None:
     A kernel's name must tell all in it that does not come from its own file.
     The `notice` is shown, once, if the kernel has to be compiled.
     """
-    with suppress(RuntimeError, OSError):  # Nowhere is writable.
+    with suppress(RuntimeError, OSError, *MOVED):  # The first two: nowhere is writable.
+        from numba.core.caching import FunctionCache
+
         cache: Any = FunctionCache(kernel.py_func)
         cache._cache_file = _CheckedFiles(cache._cache_file, notice)
         # numba's own key would pickle the closure, which differs in each process.
         cache._index_key = lambda signature, codegen: (signature, codegen.magic_tuple())
-        cache.load_overload = functools.partial(_load_lightly, cache)
+        cache.load_overload = _or_nothing(functools.partial(_load_lightly, cache))
+        cache.save_overload = _or_nothing(cache.save_overload)
         kernel._cache = cache
 
 
@@ -36,11 +41,20 @@ def sources_digest(folder: Path) -> str:
     return hashlib.sha256(sources).hexdigest()[:12]
 
 
+def _or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
+    def tried(*arguments: Any, **options: Any) -> Any:
+        with suppress(OSError, *MOVED):
+            return method(*arguments, **options)
+
+    return tried
+
+
 def _load_lightly(cache: Any, signature: Any, context: Any) -> Any:
     """numba would first import all that it can compile, which takes half a second."""
+    from numba.core.runtime.nrt import rtsys
+
     rtsys.initialize(context)
-    with suppress(OSError):
-        return cache._load_overload(signature, context)
+    return cache._load_overload(signature, context)
 
 
 @functools.cache
@@ -53,6 +67,11 @@ class _CheckedFiles:
 
     def __init__(self, files: Any, notice: str | None) -> None:
         self._files, self._notice = files, notice
+        self._origin = numba.__version__, files._source_stamp
+
+    def _checksum(self, key: Any, content: bytes) -> int:
+        """numba writes its index first. If the data then fails, the entry names an older file."""
+        return zlib.crc32(content, zlib.crc32(repr((key, self._origin)).encode()))
 
     def load(self, key: Any) -> Any:
         if (code := self._checked(key)) is None and self._notice:
@@ -64,17 +83,19 @@ class _CheckedFiles:
             if (entry := self._files.load(key)) is None:
                 return None
             checksum, content = entry
-            return pickle.loads(content) if zlib.crc32(content) == checksum else None
+            return pickle.loads(content) if self._checksum(key, content) == checksum else None
         except Exception:  # A damaged pickle may raise anything.
             # Saving reads the index first, so a damaged one has to go.
             self.flush()
             return None
 
     def save(self, key: Any, code: Any) -> None:
+        from numba.core.serialize import dumps
+
         content = dumps(code)
         with suppress(Exception):  # A full disk, or a damaged index that could not be replaced.
-            self._files.save(key, (zlib.crc32(content), content))
+            self._files.save(key, (self._checksum(key, content), content))
 
     def flush(self) -> None:
-        with suppress(OSError):
+        with suppress(OSError, *MOVED):
             self._files.flush()

@@ -1,12 +1,15 @@
 import errno
+import importlib
 import os
+import sys
 from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import Cache, IndexDataCacheFile
 
+import rlplug_kernels.cache
 from rlplug_kernels.cache import keep_on_disk
 from rlplug_tabular.rule_digest import digest_of
 from support import python
@@ -16,9 +19,13 @@ def doubled(x):
     return 2 * x
 
 
-def comes_from_disk():
+def full(*_):
+    raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
+
+
+def comes_from_disk(x=21):
     keep_on_disk(kernel := numba.njit(doubled))
-    assert kernel(21) == 42
+    assert kernel(x) == 2 * x
     return bool(kernel.stats.cache_hits)
 
 
@@ -49,13 +56,48 @@ def test_a_damaged_cache_heals(suffix, damage):
 
 @pytest.mark.parametrize("damaged", [False, True])
 def test_a_full_quota_only_costs_the_cache(damaged, monkeypatch):
-    def full(*_):
-        raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
-
     if damaged:
         comes_from_disk()
         next(Path("cache").rglob("*.nbi")).write_bytes(b"")
     monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", full)
+    assert [comes_from_disk(), comes_from_disk()] == [False, False]
+
+
+@pytest.mark.parametrize("other", ["signature", "version", "source"])
+def test_an_index_whose_data_was_not_written_leads_to_no_older_kernel(other, monkeypatch):
+    comes_from_disk()
+    x, setup = 0.25 if other == "signature" else 21, IndexDataCacheFile.__init__
+    if other == "signature":
+        next(Path("cache").rglob("*.nbi")).unlink()
+    elif other == "version":
+        monkeypatch.setattr(numba, "__version__", "0.0")
+    else:
+        monkeypatch.setattr(
+            IndexDataCacheFile, "__init__", lambda self, **k: setup(self, **k | {"source_stamp": 0})
+        )
+    with monkeypatch.context() as patch:
+        patch.setattr(IndexDataCacheFile, "_save_data", full)
+        comes_from_disk(x)
+    assert [comes_from_disk(x), comes_from_disk(x)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda patch: patch.setitem(sys.modules, "numba.core.caching", None),
+        lambda patch: patch.delattr("numba.core.serialize.dumps"),
+        lambda patch: patch.setattr(Cache, "__init__", lambda self: None),
+        lambda patch: patch.setattr(IndexDataCacheFile, "__init__", lambda self, **_: None),
+        lambda patch: patch.delattr(Cache, "_load_overload"),
+        lambda patch: patch.setattr(Cache, "_load_overload", lambda self: None),
+        lambda patch: patch.delattr(Cache, "_save_overload"),
+        lambda patch: patch.setattr(Cache, "_save_overload", lambda self: None),
+    ],
+)
+def test_a_private_name_that_moves_only_costs_the_cache(move, monkeypatch):
+    numba.njit(doubled)(1)  # numba itself imports these names as it first compiles.
+    move(monkeypatch)
+    importlib.reload(rlplug_kernels.cache)
     assert [comes_from_disk(), comes_from_disk()] == [False, False]
 
 
