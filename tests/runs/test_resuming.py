@@ -79,10 +79,18 @@ def test_a_tabular_agent_resumes_exactly(agent, engine):
     )
 
 
+@pytest.mark.parametrize("agent", ["ppo", "vpg", "actor-physicist", "ddpg", "td3", "sac", "dqn"])
+def test_a_compiled_agent_resumes_exactly(agent):
+    settings = SMALL["off" if agent in OFF else "on"]
+    assert_resumes_exactly(agent, HOME.get(agent, "CartPole-v1"), 900, settings=settings)
+    assert rlplug.load("parts").agent.engine == "compiled"
+
+
 @pytest.mark.parametrize("agent", DEEP)
 @pytest.mark.sampled
-def test_a_deep_agent_resumes_exactly(agent):
+def test_a_deep_agent_resumes_exactly_on_torch(agent):
     settings = {} if agent == "ars" else SMALL["off" if agent in OFF else "on"]
+    settings = settings | {"engine": "torch"}
     assert_resumes_exactly(
         agent, HOME.get(agent, "CartPole-v1"), 2000 if agent == "ars" else 900, settings=settings
     )

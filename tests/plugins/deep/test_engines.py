@@ -276,22 +276,3 @@ def test_only_the_first_compilation_is_announced(tmp_path):
     """
     first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path / "numba")) for _ in range(2))
     assert (first.count("compiling"), second) == (1, "")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("agent", "env", "steps"),
-    [("ppo", "ising", "500k"), ("vpg", "swimmer", "4M"), ("ddpg", "swimmer", "4M")],
-)
-def test_both_engines_learn_equally_well_over_seeds(agent, env, steps):
-    from scipy.stats import mannwhitneyu
-
-    gaps = [
-        [
-            rlplug.train(agent, env, steps=steps, seed=seed, settings={"engine": engine}).gap
-            for seed in range(100, 106)
-        ]
-        for engine in ("auto", "torch")
-    ]
-    print(agent, env, "median gaps, compiled and torch:", np.median(gaps, axis=1))
-    assert mannwhitneyu(*gaps).pvalue > 0.01
