@@ -197,8 +197,8 @@ class Troubled(Match):
 class Slow(Match):
     """It notes each instance and each step in a file."""
 
-    def __init__(self, seconds=0.02):
-        self.seconds = seconds
+    def __init__(self, seconds=0.02, stated=None):
+        self.seconds, self.metadata = seconds, {"step_seconds": stated or seconds}
         self.note("instances")
 
     def step(self, action):

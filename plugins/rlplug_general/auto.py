@@ -39,9 +39,6 @@ class Auto(rlplug.Chooser):
             if recur and survey.distinct * task.n_actions <= MOST_CELLS:
                 because = f"random play met only {survey.distinct:,} observations, again and again"
                 return rlplug.Choice("mbie", because, fewer)
-        if task.masked:
-            because = "there are too many states for a table, and some actions are illegal"
-            return rlplug.Choice("maskable-ppo", because, fewer)
         replays = "sac" if not task.n_actions else "dqn" if task.n_actions <= 32 else None
         if replays and (budget == fewer is not None or (budget or FEW_STEPS) < FEW_STEPS):
             cause = "the budget is short" if steps else "the simulator is slow"

@@ -75,6 +75,8 @@ class Identity:
             return self._of_function(value)
         if isinstance(value, (*GENERATORS, logging.Logger)):
             return ()
+        if callable(value) and isinstance(getattr(value, "__self__", None), GENERATORS):
+            return [("draw", value.__name__)]  # Its pickle would hold the generator's state.
         if isinstance(value, np.ndarray) or hasattr(type(value), "to_numpy"):
             return None
         if isinstance(value, Mapping | list | tuple | deque | set | frozenset):

@@ -61,7 +61,7 @@ class Episodes:
     illegal: Floats
     """1 if it broke a mask."""
     exploded: Floats
-    """1 if its costs grew exponentially."""
+    """1 if its costs grew exponentially, or for long outgrew the discount."""
     diverged: Floats
     """The sign of its value, if that has no limit."""
     group: Floats
@@ -170,10 +170,18 @@ class _Group:
         last = None
         if self._prediction:
             self._prediction.begin(batch.size)
+        most = 4 * self._steps
         try:
-            for last in play(batch, act, self._steps, objective if self._rollouts.beyond else None):
+            for last in play(batch, act, most, objective if self._rollouts.beyond else None):
                 self._note(last)
                 going = last.rows[~last.over]
+                if last.number + 1 == self._steps:
+                    if self._steps == most or not (growing := self._growing()[going]).any():
+                        break
+                    played.exploded[going] = growing & (played.late_sum[going] < 0)
+                    # Costs that grow as a power of the time are outrun by the discount, if late.
+                    self._steps, self._quarters[0] = most, self._quarters.sum(axis=0)
+                    self._quarters[1:] = 0
         except RunError as error:
             overflowed = last is not None and self._overflowed(last)
             # An environment need not work past its time limit. Its value is then unknown.
@@ -184,7 +192,7 @@ class _Group:
             self._leave(going)
         played.cut[going] = 1
         for row in np.flatnonzero(played.ended[:WATCHED] == 0).tolist():
-            played.exploded[row] = self._explodes(row)
+            played.exploded[row] = played.exploded[row] or self._explodes(row)
         if self._prediction:
             with suppress(RunError):  # As above.
                 self._prediction.complete(np.flatnonzero(played.unplayed), batch.observations)
@@ -210,7 +218,7 @@ class _Group:
         if 2 * number + 1 >= self._steps:
             played.late_sum[rows] += rewards
             played.late_size[rows] += np.abs(rewards)
-        if number < WATCHED_STEPS:
+        if number < len(self._rewards):
             watched = rows[: np.searchsorted(rows, WATCHED)]
             self._rewards[number, watched] = rewards[: len(watched)]
         self._quarters[4 * number // self._steps, rows] += weight * np.abs(rewards)
@@ -228,7 +236,12 @@ class _Group:
             played.failed[going] = self._steps < self._objective.steps
         else:
             played.rest[going] = self._quarters[3, going]
-            played.diverged[going] = (diverges(self._quarters) * np.sign(played.late_sum))[going]
+            played.diverged[going] = (self._growing() * np.sign(played.late_sum))[going]
+
+    def _growing(self) -> Bools:
+        """Whether the discounted rewards grow where they should have died away."""
+        due = self._steps != self._objective.horizon and self._weight <= 10 * NEGLIGIBLE
+        return diverges(self._quarters) & due
 
     def _explodes(self, row: int) -> bool:
         rewards = self._rewards[: int(self.episodes.played[row]), row]

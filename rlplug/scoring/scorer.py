@@ -34,6 +34,7 @@ from rlplug.scoring.score import Score
 
 QUICK_STATES = 100_000
 """Points of the curve are sampled on larger models, where each exact solve takes seconds."""
+_ILLEGAL = "%s takes the action %s in the state %s, where it is not legal."
 _CONTRADICTED = (
     "%s claims the optimum %.6g, but its episodes contradict that. `rlplug check` may show why."
     " If it owes much to a very rare event, more --episodes will show that."
@@ -185,6 +186,10 @@ class Scorer:
         # A predictor's policy never changes, and a settled one seldom does.
         if self._solved is None or not np.array_equal(self._solved.table, table):
             self._solved = Solved(self.task, model, table, solution.horizon if solution else None)
+        if not quick and (slip := self._solved.slip):
+            log.warning(
+                _ILLEGAL, self.player.name, model.action_label(slip[1]), model.state_label(slip[0])
+            )
         return self._solved
 
     def _estimates(self, observations: Any) -> Floats:

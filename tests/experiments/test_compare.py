@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import rlplug
-from support import EXAMPLES, SHOP, cli, cli_json, launch, slow, tabled, wait_for, write
+from support import EXAMPLES, SHOP, cli, cli_json, launch, shell, slow, tabled, wait_for, write
 
 
 def fingerprints(result):
@@ -27,7 +27,9 @@ def test_results_are_those_of_single_runs_whatever_the_jobs(other):
         + SHOP.replace("3.0 * sold", "(CALLS.append(0) or 3 + len(CALLS) % 2) * sold"),
     )
     line = f"compare sarsa {other} --env shop.py --seeds 2 --steps 500 --episodes 3"
-    one, two = (cli_json(f"{line} --jobs {jobs} --out out{jobs}") for jobs in (1, 2))
+    one, two = (
+        json.loads(shell(f"{line} --jobs {jobs} --out out{jobs} --json").stdout) for jobs in (1, 2)
+    )
     assert fingerprints(one) == fingerprints(two)
     assert (
         fingerprints(one)[0][1]

@@ -72,10 +72,9 @@ def test_a_plain_class_gets_its_best_reward_per_step():
     assert rlplug.train(lambda jobs: 4, SERVER, average=True, episodes=2).value < found.optimum
 
 
-def test_a_class_that_truncates_itself_is_scored_on_the_later_half():
+def test_a_class_that_truncates_itself_is_scored_in_the_long_run():
     """With an order of 3 each day the shelf stays nearly full, and 1.5 items are sold a day."""
     result = rlplug.train(lambda stock: 3, f"{EXAMPLES}/my_env.py", average=True, episodes=400)
-    assert result.at_horizon
     assert result.value == pytest.approx(4.5 - 3 - 0.2 * 4.5, abs=4 * result.value_se)
 
 

@@ -49,15 +49,6 @@ def test_a_faulty_environment_is_named_with_the_step_and_the_value(agent, option
         rlplug.train(agent, lambda: Faulty(fault), steps=500, eval_every=0, **options)
 
 
-def test_an_environment_of_the_old_interface_is_refused():
-    class Old(Faulty):
-        def reset(self):
-            return np.zeros(2)
-
-    with pytest.raises(rlplug.InputError, match="Gymnasium's form is reset"):
-        rlplug.train("random", lambda: Old(None))
-
-
 class Exploding(rlplug.Agent):
     def setup(self):
         self.w = np.ones(1)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import rlplug
-from support import EXAMPLES, Tabled, cli, tabled, trained
+from support import Tabled, cli, tabled, trained
 
 PAYS_ONE = [[[(1, 0, 1, False)]]]
 CORRIDOR = [
@@ -31,16 +31,20 @@ def test_a_time_limit_cuts_returns_and_not_values(offer_model, limit):
     assert result.value == pytest.approx(100, rel=1e-3)
 
 
-def test_an_environment_that_truncates_by_itself_is_scored_up_to_there():
-    result, _ = trained("constant", f"{EXAMPLES}/my_env.py", settings={"action": 0})
-    assert (result.value, result.at_horizon, result.unfinished) == (0, True, None)
-
+@pytest.mark.parametrize(("gamma", "value"), [(0.5, 2), (1, 3)])
+def test_its_own_truncation_is_a_time_limit_that_counts_only_without_a_discount(gamma, value):
     class Short(Tabled):
-        def step(self, action):
-            self.time = getattr(self, "time", 0) % 3 + 1
-            return 0, 1.0, False, self.time == 3, {}
+        def reset(self, **options):
+            self.time = 0
+            return super().reset(**options)
 
-    assert trained("random", lambda: Short(PAYS_ONE), gamma=0.5)[0].value == 1.75
+        def step(self, action):
+            self.time += 1
+            return 0, 1.0, False, self.time >= 3, {}
+
+    result = trained("random", lambda: Short(PAYS_ONE), gamma=gamma)[0]
+    assert (result.value, result["return"]) == (pytest.approx(value, rel=1e-3), 3)
+    assert result.at_horizon == (gamma == 1)
 
 
 @pytest.mark.parametrize("limit", [{}, {"max_episode_steps": 3}])

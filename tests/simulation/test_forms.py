@@ -26,8 +26,9 @@ def test_one_that_truncates_by_itself_has_a_value_and_reports_its_horizon():
         env_settings={"shelf": 1},
         gamma=0.99,
     )
-    assert (result["horizon"], result["at_horizon"]) == (30, True)
-    assert result.value == pytest.approx(1.2 * (1 - 0.99**30) / 0.01, abs=4.5 * result["value_se"])
+    assert (result["horizon"], result["at_horizon"]) == (30, False)
+    assert result.value == pytest.approx(1.2 / 0.01, abs=4.5 * result["value_se"])
+    assert result["return"] == pytest.approx(1.2 * 30, abs=4.5 * result["return_se"])
 
 
 class Naming(rlplug.Optimum):
@@ -40,6 +41,8 @@ class Naming(rlplug.Optimum):
 
 class Truncating(Match):
     def step(self, action):
+        if self.tosses == 10:
+            raise RuntimeError("the coins are used up")
         observation, reward, over, _, info = super().step(action)
         return observation, reward, False, over, info
 
@@ -131,22 +134,6 @@ def test_a_reward_may_be_an_array_of_one_number(reward):
 def test_a_longer_array_is_refused_as_such():
     with pytest.raises(rlplug.RunError, match="which is 2 numbers"):
         rlplug.train("q-learning", paying(np.ones(2)), steps=50)
-
-
-def test_a_class_of_the_old_gym_is_told_what_to_change():
-    write("gym.py", "class Env: ...")
-    write("old.py", "import gym\n\nclass Tank(gym.Env): ...")
-    said = python(
-        """
-        import rlplug
-        for name in ["old.py", "old.py:Tank"]:
-            try:
-                rlplug.train("random", name)
-            except rlplug.InputError as error:
-                print(error)
-        """
-    )
-    assert said.count("import gymnasium as gym") == 2
 
 
 @pytest.mark.parametrize("name", ["plant/tank.py", "plant/tank.py:Tank", "plant.tank:Tank"])

@@ -32,13 +32,18 @@ class Solved:
         return start_value(self.model, self.table, self.task.gamma, self.horizon)
 
     @cached_property
-    def illegal(self) -> bool:
-        """Whether it may break a mask."""
+    def slip(self) -> tuple[int, int] | None:
+        """A state that it may reach, and an action that it takes there against the mask."""
         from rlplug.mdp.evaluation import visited_states
 
         if not self.model.masked or not (broken := (self.table > 0) & ~self.model.mask).any():
-            return False
-        return bool(broken[visited_states(self.model, self.table)].any())
+            return None
+        found = np.argwhere(broken & visited_states(self.model, self.table)[:, None]).tolist()
+        return tuple(found[0]) if found else None
+
+    @property
+    def illegal(self) -> bool:
+        return self.slip is not None
 
     def within_limit(self) -> tuple[float, float] | None:
         """The value of the steps up to the time limit, and how widely rewards and values range."""

@@ -1,6 +1,6 @@
 """`auto` picks a learner by what the problem is like, and the run is that learner's."""
 
-import time
+from typing import ClassVar
 
 import pytest
 
@@ -13,9 +13,7 @@ from support import cli, cli_json
 
 
 class SlowWell(DoubleWell):
-    def step(self, action):
-        time.sleep(0.004)
-        return super().step(action)
+    metadata: ClassVar = {"step_seconds": 0.01}
 
 
 class MaskedParking(Parking):
