@@ -51,7 +51,6 @@ class SB3Agent(rlplug.Agent):
     algorithm: ClassVar[Any]
     policy_suffix: ClassVar[str] = "Policy"
     takes_multi_discrete: ClassVar[bool] = True
-    needs: ClassVar[tuple[str, ...]] = ("bounded-actions",)
     compiled_as: ClassVar[str]
     """`module:Class` of its compiled engine. A subclass does not inherit that."""
     compiled: Any = None
@@ -137,7 +136,7 @@ class SB3Agent(rlplug.Agent):
         obeys = self.algorithm_masks() or bool(self.masking and getattr(config, "masks", False))
         self.masked = obeys and task.masked
         self.outputs = rlplug.Outputs(
-            task, self.acts == "continuous", self.takes_multi_discrete, self.masked
+            task, self.acts == "continuous", self.takes_multi_discrete, self.masked, config.reach
         )
         self.uses_masks = obeys and isinstance(self.outputs.space, spaces.Discrete)  # type: ignore[misc]
         self._check_size()
@@ -203,6 +202,8 @@ class SB3Agent(rlplug.Agent):
         idle = {} if self.inputs.has_numbers else {"squares": "only numbers have squares"}
         if not self.normaliser.norm_obs and not self.normaliser.norm_reward:
             idle["scaling"] = "nothing is normalised"
+        if self.outputs.original is self.task.action_space:
+            idle["reach"] = "the actions have bounds of their own"
         if self.masking and not self.task.masked:
             idle["masks"] = "the environment has no masks"
         network = self.config.sb3.get("policy_kwargs", {})

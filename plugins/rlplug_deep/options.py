@@ -76,6 +76,8 @@ class DeepOptions(rlplug.Config):
     """Return an earlier policy if trial episodes show that it was better than the last."""
     masks: bool = True
     """Keep to the legal actions. With false, it learns what the illegal ones do."""
+    reach: float = Field(10.0, gt=0, lt=1e18)
+    """How far an action that lacks a bound may go from 0, or from its other bound."""
     squares: bool = False
     """Give the network the square of each number too, which suits quadratic costs."""
     temper: bool = False

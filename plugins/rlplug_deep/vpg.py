@@ -186,7 +186,7 @@ class ActorPhysicist(VPG):
     Where the environment offers no critic, V is that of a coarse solution from its simulator.
     """
 
-    needs = ("bounded-actions", "critic", "solution")
+    needs = ("critic", "solution")
     compiled_as = VPG.compiled_as
     coarse: rlplug.Estimate | None = None
 

@@ -18,8 +18,6 @@ class Auto(rlplug.Chooser):
     picked.
     """
 
-    needs = ("bounded-actions",)
-
     @classmethod
     def choose(cls, task: rlplug.Task, steps: int | None) -> rlplug.Choice:
         seconds, modelled = task.habits.step_seconds, task.get(rlplug.FiniteModel) is not None

@@ -37,7 +37,8 @@ def attributes_of(value: Any) -> dict[str, Any]:
     if isinstance(value, Enum):
         return {}
     slots = [name for name in getattr(type(value), "__slots__", ()) if hasattr(value, name)]
-    return {name: getattr(value, name) for name in slots} | dict(getattr(value, "__dict__", {}))
+    held = getattr(value, "__dict__", None)  # A proxy may answer to any name.
+    return {name: getattr(value, name) for name in slots} | (held if isinstance(held, dict) else {})
 
 
 def layers_of(env: Any) -> list[Any]:

@@ -8,9 +8,17 @@ import numpy as np
 from gymnasium import spaces
 
 from rlplug.core.codec import Codec
-from rlplug.core.spaces import Place, Space, categories, is_bounded, parts_of
+from rlplug.core.spaces import (
+    AS_GOOD_AS_INFINITE,
+    Place,
+    Space,
+    categories,
+    is_bounded,
+    leaves,
+    parts_of,
+)
 from rlplug.core.state import Fixture
-from rlplug.errors import InputError
+from rlplug.errors import InputError, log
 from rlplug.mdp.arrays import Array
 from rlplug.mdp.model import FiniteModel
 from rlplug.simulation.task import Task
@@ -26,20 +34,33 @@ class Outputs(Fixture):
     """The network sees Discrete or MultiDiscrete from 0, or a flat Box from −1 to 1.
 
     If `masked`, each action has an output of its own, since a mask may forbid any combination.
+    Where a Box lacks a bound, `original` has one at `reach` from 0, or from the other bound.
     """
 
     def __init__(
-        self, task: Task, continuous: bool, multi_discrete: bool, masked: bool = False
+        self,
+        task: Task,
+        continuous: bool,
+        multi_discrete: bool,
+        masked: bool = False,
+        reach: float | None = None,
     ) -> None:
         self.original = task.action_space
+        if any(isinstance(p, spaces.Box) and not is_bounded(p) for p in leaves(self.original)):
+            if reach is None:
+                raise InputError(f"a network needs bounded actions, not {self.original}.")
+            self.original = _within(self.original, reach)
+            log.warning(
+                "the actions lack bounds, so the policy keeps to %s. Give the space its real"
+                " bounds, or --set reach=N.",
+                self.original,
+            )
         self.parts = list(parts_of(self.original))
         kinds = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
         if not all(isinstance(part, kinds) for _, part in self.parts):
             raise InputError(
                 f"a network needs actions of a fixed number of numbers, not {self.original}."
             )
-        if any(isinstance(part, spaces.Box) and not is_bounded(part) for _, part in self.parts):
-            raise InputError(f"a network needs bounded actions, not {self.original}.")
         self.codec = Codec.of(self.original)
         listed = isinstance(self.original, spaces.Discrete) or task.get(FiniteModel) is not None
         listed |= masked
@@ -110,6 +131,22 @@ class Outputs(Fixture):
             return _stretched(columns, part.low.ravel(), part.high.ravel())
         (starts, counts), share = categories(part), (columns.astype(np.float64) + 1) / 2
         return np.asarray(starts + np.clip(np.floor(share * counts), 0, counts - 1))
+
+
+def _within(space: Any, reach: float) -> Any:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _within(part, reach)) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(_within(part, reach) for part in space)
+    if not isinstance(space, spaces.Box):
+        return space
+    low, high = (end.astype(float) for end in (space.low, space.high))
+    below, above = low <= -AS_GOOD_AS_INFINITE, high >= AS_GOOD_AS_INFINITE
+    low, high = (
+        np.where(below, np.minimum(high, 0) - reach, low),
+        np.where(above, np.maximum(low, 0) + reach, high),
+    )
+    return spaces.Box(low.astype(space.dtype), high.astype(space.dtype), dtype=space.low.dtype.type)
 
 
 def _stretched(columns: Array, low: Array, high: Array) -> Array:

@@ -40,7 +40,10 @@ class Identity:
         def enter(path: Path, value: Any) -> Entries | None:
             if isinstance(value, _PLAIN) or len(path) > MAX_DEPTH:
                 return None
-            if (entries := self._entries(value)) is None:
+            entries = None
+            with suppress(Exception):  # A proxy or a lazy object may fail when it is looked at.
+                entries = self._entries(value)
+            if entries is None:
                 return None
             known, seen[id(value)] = id(value) in seen, value
             return () if known else entries

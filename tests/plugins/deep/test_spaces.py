@@ -148,10 +148,12 @@ def test_nested_spaces_reach_copies_in_other_processes():
 
 
 @pytest.mark.parametrize("bound", [np.inf, HUGE])
-@pytest.mark.parametrize("agent", DEEP)
-def test_actions_with_no_real_bounds_are_refused(agent, bound):
-    with pytest.raises(rlplug.InputError, match="needs bounded actions"):
-        briefly(agent, PLAIN, spaces.Box(-bound, bound, (1,)))
+@pytest.mark.parametrize("agent", CONTINUOUS)
+@pytest.mark.sampled
+def test_actions_with_no_real_bounds_are_kept_within_reach(agent, bound, caplog):
+    low, high = np.float32([-bound, 20, -1]), np.float32([bound, bound, 1])
+    briefly(agent, PLAIN, spaces.Box(low, high))
+    assert "Box([-10.  20.  -1.], [10. 30.  1.]" in caplog.text
 
 
 def test_text_beside_numbers_is_left_out_with_a_warning(caplog):

@@ -2,7 +2,10 @@
 
 from typing import ClassVar
 
+import gymnasium
+import numpy as np
 import pytest
+from gymnasium.spaces import Box
 
 import rlplug
 from rlplug.runs.setup.request import Request, plan
@@ -29,7 +32,7 @@ class MaskedParking(Parking):
         (DeepSea, None, "mbie", "again and again"),
         (DoubleWell, None, "ppo", "actions are continuous"),
         (Parking, None, "ppo", "too many states"),
-        (MaskedParking, None, "maskable-ppo", "illegal"),
+        (MaskedParking, None, "ppo", "too many states"),
         (DoubleWell, "20k", "sac", "budget is short"),
         (Parking, "20k", "dqn", "budget is short"),
         (SlowWell, None, "sac", "simulator is slow"),
@@ -41,6 +44,20 @@ def test_it_picks_by_what_the_problem_is_like(env, steps, agent, cause):
     assert run.spec.agent == agent
     assert cause in run.spec.chosen_because
     assert (run.spec.steps == 10_000) == (env is SlowWell)
+
+
+def test_it_learns_where_the_actions_have_no_bounds():
+    class Order(gymnasium.Env):
+        observation_space, action_space = Box(0, 1, (1,)), Box(0, np.inf, (1,))
+
+        def reset(self, *, seed=None, options=None):
+            return np.zeros(1, np.float32), {}
+
+        def step(self, action):
+            return np.zeros(1, np.float32), -abs(float(action[0]) - 7), True, False, {}
+
+    # A policy that has learned nothing orders 5, the middle of its reach, and so loses 2.
+    assert rlplug.train("auto", Order, steps=2000, eval_every=0).value > -0.5
 
 
 def test_the_run_is_that_of_the_chosen_agent_and_says_why():
