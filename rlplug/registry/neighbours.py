@@ -27,7 +27,11 @@ def package_root(path: Path, content: bytes, files: Container[Path] | None) -> P
     """
     is_file = Path.is_file if files is None else files.__contains__
     names, packages = _imported_names(content), 0
-    while packages < len(path.parents) - 1 and is_file(path.parents[packages] / "__init__.py"):
+    # A folder between two of a package need not have the file.
+    while packages < len(path.parents) - 1 and any(
+        is_file(folder / "__init__.py")
+        for folder in path.parents[packages : packages + 1 + bool(packages)]
+    ):
         packages += 1
     if dots := max((len(name) for name in names if name.startswith(".")), default=0):
         return path.parents[min(max(dots, packages), len(path.parents) - 1)]

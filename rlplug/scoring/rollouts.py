@@ -29,6 +29,10 @@ Regret = Callable[[Batch, Turn], Floats]
 """V*(s) − Q*(s, a) of the step that the batch has just taken."""
 
 
+class _FailedBeyond(Exception):
+    """A step failed while some episodes were past their truncation, and others were not."""
+
+
 @dataclass
 class Episodes:
     """A number for each episode. Values and regrets go on past the time limit."""
@@ -121,6 +125,19 @@ class Rollouts:
         prediction: PredictionError | None = None,
     ) -> Episodes:
         """Groups of those `sizes`, or what the pace allows. Each `turn` has other episodes."""
+        try:
+            return self._play(sizes, turn, steps, prediction)
+        except _FailedBeyond:
+            within = replace(self, beyond=False)._play(sizes, turn, steps, prediction)
+            return replace(within, failed=within.cut, closed=0 * within.cut)
+
+    def _play(
+        self,
+        sizes: Sequence[int] | None,
+        turn: int | None,
+        steps: int | None,
+        prediction: PredictionError | None,
+    ) -> Episodes:
         seed = self.seed if turn is None else child_seed(self.seed, "doubt", turn)
         rng, groups = np.random.default_rng(child_seed(seed, "policy")), list[Floats]()
         steps = steps or (
@@ -185,8 +202,10 @@ class _Group:
         except RunError as error:
             overflowed = last is not None and self._overflowed(last)
             # An environment need not work past its time limit. Its value is then unknown.
-            if isinstance(error, WorkerLost) or not (overflowed or played.cut[going].all()):
+            if isinstance(error, WorkerLost) or not (overflowed or played.cut[going].any()):
                 raise
+            if not (overflowed or played.cut[going].all()):
+                raise _FailedBeyond from error
             played.failed[going], played.diverged[going] = 1, -float(overflowed)
         else:
             self._leave(going)
