@@ -1,8 +1,10 @@
 """An attribute that changes, as some columns of numbers from which it can be set again."""
 
 import copy
+import pickle
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -24,6 +26,8 @@ class Field:
 
     whole: Bools = np.zeros(0, bool)
     """Which of its columns hold integers."""
+    copied = 0
+    """The bytes of the largest value that had to be copied as an object."""
 
     def __init__(self, samples: Sequence[Any]) -> None:
         self._start = min(samples, key=lambda one: len(one) if hasattr(one, "__len__") else np.inf)
@@ -126,6 +130,8 @@ class Opaque(Field):
         if (key := frozen(value)) not in self._numbers:
             self._numbers[key] = len(self._values)
             self._values.append(copy.deepcopy(value))
+            with suppress(Exception):  # Not all that can be copied can be pickled.
+                self.copied = max(self.copied, len(pickle.dumps(value)))
         return self._numbers[key]
 
     def encode(self, kept: list[Any]) -> Floats:

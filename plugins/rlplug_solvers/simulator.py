@@ -13,7 +13,7 @@ from rlplug_solvers.layout import Layout, Port, Watch
 from rlplug_solvers.noise import Noise, Scenarios, Sources
 from rlplug_solvers.signals import Restart
 from rlplug_solvers.spaces import Actions, Observations
-from rlplug_solvers.work import ROUND, Work
+from rlplug_solvers.work import BYTE, ROUND, Work
 
 CHUNK, FIRST_STEPS = 8192, 24
 RESET_STEPS = 2
@@ -46,7 +46,6 @@ class Simulator:
         self.actions = Actions(self.env.action_space)
         self.observations = Observations(self.env.observation_space)
         self.watch, self.noise, self.start_noise = Watch(inquiry), Noise(), Noise()
-        self.step_seconds = inquiry.step_seconds
         self.cut_ends = False
         """Whether a truncation that no clock explains counts as an end."""
         self.last_error = "a number that is not finite"
@@ -54,6 +53,11 @@ class Simulator:
         self._sources = Sources(self.env, inquiry)
         self._constants = self.watch.constants(self.env)
         self.layout = Layout(self.watch, self.env)
+
+    @property
+    def step_seconds(self) -> float:
+        """With the work of setting and reading its state."""
+        return self.inquiry.step_seconds + BYTE * sum(one.copied for one in self.layout.fields)
 
     def lay_out(self, rng: np.random.Generator) -> None:
         """Watch a few steps, to learn what changes and of what type it is."""

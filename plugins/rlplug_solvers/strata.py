@@ -15,7 +15,10 @@ def strata(problem: Problem, parts: int, rng: np.random.Generator) -> list[Scena
     It is drawn at random from its kind, so the sample is fair even where the kinds mean nothing.
     """
     noise, walks = problem.sim.noise, problem.walks
-    places = walks[rng.integers(len(walks), size=PLACES)]
+    # Noise may act only where a rare reward is paid, which places drawn at random would miss.
+    _, firsts, counts = np.unique(walks.rewards, return_index=True, return_counts=True)
+    rare = firsts[np.argsort(counts, kind="stable")[: PLACES // 4]]
+    places = walks[np.append(rare, rng.integers(len(walks), size=PLACES - len(rare)))]
     if problem.sim.afford(needed := 4 * parts * PILOT, 0.15) < needed:
         return None
     glance, kinds = noise.even(GLANCE, rng, tails=True), np.zeros(GLANCE, int)

@@ -174,7 +174,9 @@ def _runs_away(gamma: float, played: Episodes, depth: int) -> bool:
     visits = played.visits
     sizes = np.bincount(4 * visits.times // depth, gamma**visits.times * np.abs(visits.rewards), 4)
     return bool(
-        played.unplayed.any() and gamma**depth <= LAST_WEIGHT and rlplug.diverges(sizes * 1.0)
+        played.unplayed.any()
+        and gamma**depth <= LAST_WEIGHT
+        and rlplug.diverges(sizes.astype(np.float64))
     )
 
 

@@ -8,6 +8,8 @@ ROUND = 1e-4
 """For a few NumPy calls on small arrays, such as one step of all lanes or one sweep."""
 NUMBER = 4e-9
 """For one number that a sweep reads."""
+BYTE = 2e-7
+"""For one byte of a state that is copied as Python objects."""
 EPISODE_STEP = 1.5e-5
 """What a step of a real episode takes beyond that of the class."""
 
