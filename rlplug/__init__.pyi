@@ -20,6 +20,7 @@ from .core.config import Config as Config
 from .core.result import Result as Result
 from .core.schedule import Schedule as Schedule
 from .core.search import Search as Search
+from .core.signatures import parameters_of as parameters_of
 from .core.solver import Coordinates as Coordinates
 from .core.solver import Estimate as Estimate
 from .core.solver import Inquiry as Inquiry

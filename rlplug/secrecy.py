@@ -50,7 +50,7 @@ def slow_hash(text: str) -> str:
 
 def _secrets_in(name: str, value: Any) -> Iterator[str]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower()
-    if hasattr(value, "get_secret_value"):
+    if hasattr(type(value), "get_secret_value"):
         yield str(value.get_secret_value())
     elif isinstance(value, Mapping):
         for key, part in value.items():

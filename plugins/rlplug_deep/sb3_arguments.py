@@ -30,7 +30,7 @@ def parameters_of(algorithm: type) -> set[str]:
     names: set[str] = set()
     for kind in algorithm.__mro__:
         if "__init__" in vars(kind):
-            own = list(inspect.signature(vars(kind)["__init__"]).parameters.values())[1:]
+            own = list(rlplug.parameters_of(vars(kind)["__init__"]).values())[1:]
             names |= {p.name for p in own if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
             if all(p.kind != p.VAR_KEYWORD for p in own):
                 break

@@ -90,7 +90,7 @@ def one_step(rule: Callable[..., float]) -> Learn:
 
 
 def _form_of(rule: Callable[..., float]) -> tuple[str, ...]:
-    names = tuple(inspect.signature(rule).parameters)
+    names = tuple(rlplug.parameters_of(rule))
     if (
         len(names) < 3
         or "self" in names

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rlplug.core.attributes import Entries, Path, walk
+from rlplug.core.attributes import Entries, Path, attributes_of, walk
 from rlplug.mdp.model import FiniteModel
 from rlplug.secrecy import is_secret, scrubbed
 
@@ -52,7 +52,7 @@ def _entries(value: Any, whole: bool) -> Mapping[Any, Any]:
         value = value.ravel().tolist()
     if isinstance(value, list | tuple):
         return dict(enumerate(value[: MAX_ENTRIES + 1]))
-    return getattr(value, "__dict__", {}) if _is_plain(value) else {}
+    return attributes_of(value) if _is_plain(value) else {}
 
 
 def _is_plain(value: Any) -> bool:

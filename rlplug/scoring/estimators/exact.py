@@ -39,7 +39,7 @@ class Solved:
         if not self.model.masked or not (broken := (self.table > 0) & ~self.model.mask).any():
             return None
         found = np.argwhere(broken & visited_states(self.model, self.table)[:, None]).tolist()
-        return tuple(found[0]) if found else None
+        return (found[0][0], found[0][1]) if found else None
 
     @property
     def illegal(self) -> bool:

@@ -79,7 +79,7 @@ class Rival:
         borne_out = evaluation.quick or abs(earned - estimate.value) <= slack + DOUBT * max(
             noise or 0.0, rare
         )
-        if not borne_out or max(own.value_se or 0.0, rare) < (error or 0.0):
+        if not borne_out or max(own.value_se or 0.0, rare) < (total or 0.0):
             return own
         value = estimate.value - shortfall
         return replace(own, value=value, value_se=total, shortfall_se=error, pairs=pairs)

@@ -1,6 +1,9 @@
 """Plays the policy that a search has found on the user's class, which has the last word."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -8,13 +11,14 @@ import numpy as np
 from rlplug.core.solver import Estimate
 from rlplug.core.state import child_seed, seeded_globals
 from rlplug.errors import RunError
+from rlplug.learning.policies import uniform_policy
 from rlplug.scoring.contradiction import Claim, Contradicted
 from rlplug.scoring.pace import for_result
 from rlplug.scoring.rollouts import Episodes, Rollouts
 from rlplug.simulation.episodes import Act
 from rlplug.simulation.task import Task
 
-EPISODES = 100
+EPISODES, RANDOM_EPISODES = 100, 30
 
 
 def policy_of(estimate: Estimate) -> Callable[[np.random.Generator], Act]:
@@ -26,18 +30,29 @@ def policy_of(estimate: Estimate) -> Callable[[np.random.Generator], Act]:
 
 
 def try_out(task: Task, estimate: Estimate, seed: int) -> None:
-    """Raises `Contradicted` unless its policy earns it."""
+    """Raises `Contradicted` unless its policy earns it, and random play no more."""
     seed, pace = child_seed(seed, "trial"), for_result(task, EPISODES, 0)
+    pace = replace(pace, steps=min(estimate.horizon or pace.steps, pace.steps))
     rollouts = Rollouts(task, policy_of(estimate), pace, seed, make_batch=task.searching_batch)
-    try:
-        with seeded_globals(seed):
-            hold(
-                estimate,
-                rollouts,
-                rollouts.play(steps=min(estimate.horizon or pace.steps, pace.steps)),
-            )
-    except RunError as error:
-        raise Contradicted(f"its policy fails: {str(error).rstrip('.')}") from None
+    with seeded_globals(seed):
+        try:
+            hold(estimate, rollouts, rollouts.play())
+        except RunError as error:
+            raise Contradicted(f"its policy fails: {str(error).rstrip('.')}") from None
+        if estimate.kind != "attained" and not pace.tight:
+            with suppress(RunError):  # A class need not bear random actions.
+                _hold_against_chance(
+                    estimate, replace(rollouts, policy=partial(uniform_policy, task))
+                )
+
+
+def _hold_against_chance(estimate: Estimate, rollouts: Rollouts) -> None:
+    played = rollouts.play(rollouts.split(RANDOM_EPISODES))
+    if played.ran_away or played.unfinished(rollouts.task.gamma):
+        return
+    claim = Claim(estimate.value, estimate.error, found=True, ceiling=True)
+    if not claim.holds(played, rollouts.more):
+        raise Contradicted(f"random play earns {played.values.mean():.4g}", beaten=True)
 
 
 def hold(estimate: Estimate, rollouts: Rollouts, best: Episodes) -> None:
