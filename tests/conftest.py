@@ -1,7 +1,10 @@
 import os
+import subprocess
 import sys
 import zlib
 from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -21,17 +24,34 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def rotation():
+    """The number of commits, so that any three in a row run every sampled case."""
+    if given := os.environ.get("SAMPLE"):
+        return int(given)
+    with suppress(OSError, subprocess.CalledProcessError):
+        asked = ["git", "log", "--format=%H"]
+        log = subprocess.run(asked, cwd=Path(__file__).parent, capture_output=True, check=True)
+        commits = log.stdout.split()
+        return len(commits) if len(commits) > 1 else int(commits[0], 16)  # A shallow clone.
+    return 0
+
+
+def pytest_report_header():
+    return f"sampled cases: SAMPLE={rotation() % 3}"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A checksum picks the quick cases, since a stride could skip one value of a parameter."""
-    cases = defaultdict(list)
+    """A checksum orders the cases, since a stride could skip one value of a parameter."""
+    cases, third = defaultdict(list), rotation()
     for item in items:
         if item.get_closest_marker("sampled") and not item.get_closest_marker("slow"):
             cases[item.path, item.originalname].append(item)
     for found in cases.values():
         found.sort(key=lambda item: zlib.crc32(item.name.encode()))
-        for item in found[(len(found) + 2) // 3 :]:
-            item.add_marker(pytest.mark.slow)
+        for place, item in enumerate(found):
+            if (place - third) % min(3, len(found)):
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
@@ -49,5 +69,4 @@ def own_folders(tmp_path, monkeypatch):
 
 @pytest.fixture
 def searching(monkeypatch):
-    """With time enough that a busy machine changes no outcome."""
-    monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "120")
+    monkeypatch.delenv("RLPLUG_OPTIMUM_SECONDS")

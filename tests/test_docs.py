@@ -10,13 +10,13 @@ import pytest
 
 import rlplug
 from rlplug.registry.manifest import read_manifest
-from support import EXAMPLES, ROOT, cli, slow, write
+from support import EXAMPLES, ROOT, cli, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize(
     "page",
     [
-        slow(p) if p.stem in ("your-simulator", "first-lesson", "optima", "experiments") else p
+        p
         for p in PAGES
         if p.name != "tutorial.md" and re.search("```(sh|python)", p.read_text("utf-8"))
     ],
@@ -69,9 +69,11 @@ def test_the_references_registry_file_is_valid():
 
 
 @each_page
-def test_a_pages_commands_and_programs_run(page):
+def test_a_pages_commands_and_programs_run(page, monkeypatch):
     """Budgets are cut: what the full ones reach is tested elsewhere."""
     Path("examples").symlink_to(EXAMPLES)
+    if page.stem in ("your-simulator", "optima"):
+        monkeypatch.delenv("RLPLUG_OPTIMUM_SECONDS")
     for language, text in blocks(page, "sh", "python"):
         if language == "python":
             runpy.run_path(str(write("program.py", text)))
@@ -89,7 +91,6 @@ def test_a_pages_commands_and_programs_run(page):
                 assert done.exit_code == 0, (line, done.stderr)
 
 
-@pytest.mark.slow
 def test_the_tutorial_works_as_it_is_written():
     # An editable install would change the environment that the other tests share.
     pip = (

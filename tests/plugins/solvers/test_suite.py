@@ -1,20 +1,23 @@
 """Plain classes that offer nothing, against answers that were derived from their equations."""
 
+from typing import ClassVar
+
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 
 import rlplug
 from suite.answers import DECEPTIVE, PROBLEMS, ferry, levitator, reservoir
 from support import ROOT, mostly_slow, slow, write
 
 pytestmark = pytest.mark.usefixtures("searching")
-QUICK = [
-    "finite.py:Gambler",
-    "finite.py:DeepSea",
-    "finite.py:KeyDoor",
-    "linear.py:Reactor",
-    "nonlinear.py:Thermostat",
-]
+NOISY = {
+    "finite.py:Gambler": "exploring",
+    "linear.py:Reactor": "linear",
+    "nonlinear.py:Thermostat": "grid",
+}
+"""One for each method that claims an optimum, with a word of its description."""
 REFUSED = {
     "HiddenCoin": "does not tell the value of coin",
     "ClosureMaze": "some state lies outside",
@@ -33,16 +36,15 @@ def place(name):
 
 def covers(solved, low, high):
     slack = solved.optimum_error + 1e-9 * abs(low)
-    at_least = solved.optimum_kind == "attained" or solved.optimum + slack >= low
-    return at_least and solved.optimum - slack <= high
+    return solved.optimum + slack >= low and solved.optimum - slack <= high
 
 
-@pytest.mark.parametrize("name", mostly_slow(PROBLEMS, QUICK))
-@pytest.mark.sampled
+@pytest.mark.parametrize("name", mostly_slow(PROBLEMS, NOISY))
 def test_the_optimum_is_within_one_percent(name):
     solved = rlplug.solve(place(name))
     assert solved.optimum_kind in ("exact", "estimated")
     assert solved.optimum == pytest.approx(PROBLEMS[name](), rel=0.01, abs=0)
+    assert NOISY.get(name, "") in solved.method
 
 
 @pytest.mark.parametrize("name", ["finite.py:DeepSea", "finite.py:KeyDoor"])
@@ -58,7 +60,7 @@ def test_the_stated_error_covers_the_truth_nine_times_in_ten():
     for name, answer in PROBLEMS.items():
         truth = answer()
         for seed in range(1, 6):
-            solved = rlplug.solve(place(name), seed=seed, seconds=22)
+            solved = rlplug.solve(place(name), seed=seed)
             covered.append(covers(solved, truth, truth))
             worst = max(worst, abs(solved.optimum / truth - 1))
     print(f"covered {sum(covered)} of {len(covered)}; the worst is {worst:.2%} off")
@@ -69,7 +71,7 @@ def test_the_stated_error_covers_the_truth_nine_times_in_ten():
 @pytest.mark.sampled
 def test_hidden_state_and_hidden_time_are_refused_by_name(name):
     with pytest.raises(rlplug.NoOptimum, match=REFUSED[name]):
-        rlplug.solve(place(f"deceptive.py:{name}"), seconds=22)
+        rlplug.solve(place(f"deceptive.py:{name}"))
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,7 @@ def test_a_deceptive_problem_yields_no_wrong_claim(name):
     [("Pendulum-v1", -121.3), ("MountainCar-v0", -62.49), ("MountainCarContinuous-v0", 47.53)],
 )
 def test_classic_control_is_within_one_percent(name, best):
-    solved = rlplug.solve(name, seconds=22)
+    solved = rlplug.solve(name)
     print(name, solved.optimum, solved.optimum_error)
     assert solved.optimum_kind == "estimated"
     assert solved.optimum == pytest.approx(best, rel=0.01)
@@ -98,10 +100,31 @@ def test_classic_control_is_within_one_percent(name, best):
 
 @pytest.mark.slow
 def test_the_cart_pole_gets_only_what_a_planner_attains():
-    solved = rlplug.solve("CartPole-v1", seconds=22)
+    solved = rlplug.solve("CartPole-v1")
     assert solved.optimum_kind == "attained"
-    # How near it comes to balancing for ever depends on the steps that the planner can afford.
-    assert 50 < solved.optimum <= 1 / (1 - 0.99) + 1e-9
+    assert 0.95 / (1 - 0.99) < solved.optimum <= 1 / (1 - 0.99) + 1e-9
+
+
+def test_a_planner_attains_nearly_the_best_of_a_noisy_problem_that_no_other_method_takes():
+    class Dials(gymnasium.Env):
+        """Four dials are drawn anew at each of five steps. The one that is named pays."""
+
+        observation_space, action_space = Box(0, 1, (4,), np.float64), Discrete(4)
+        metadata: ClassVar = {"gamma": 1}
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.dials, self.steps = self.np_random.random(4), 0
+            return self.dials.copy(), {}
+
+        def step(self, action):
+            reward, self.steps = self.dials[action], self.steps + 1
+            self.dials = self.np_random.random(4)
+            return self.dials.copy(), reward, False, self.steps == 5, {}
+
+    solved, best, chance = rlplug.solve(Dials, seconds=8), 5 * 4 / 5, 5 / 2
+    assert solved.optimum_kind == "attained"
+    assert covers(solved, best - 0.2 * (best - chance), best)
 
 
 def small_problem(step, actions, steps, start="0.0"):

@@ -11,6 +11,7 @@ from PIL import Image
 import rlplug
 from rlplug.report.policies import learned_by, required_picture
 from rlplug_solvers.hooks import Probing
+from suite.answers import PROBLEMS
 from support import EXAMPLES, ROOT, cli, cli_json, slow, trained, write
 
 pytestmark = pytest.mark.usefixtures("searching")
@@ -93,9 +94,11 @@ def test_value_iteration_plays_exports_and_reopens_without_the_cache(tmp_path):
 @pytest.mark.parametrize(
     "env", ["finite.py:KeyDoor", slow("linear.py:Docking"), slow("nonlinear.py:Thermostat")]
 )
-def test_the_best_policy_has_no_gap_and_can_be_exported(env):
+def test_the_best_policy_earns_the_known_optimum_and_can_be_exported(env):
     result, _ = trained("value-iteration", f"{ROOT}/tests/suite/{env}")
-    assert result.gap == pytest.approx(0, abs=1e-9)
+    earned = rlplug.eval(result.run, no_optimum=True, episodes=200)
+    best = PROBLEMS[env]()
+    assert earned.value == pytest.approx(best, abs=4 * earned.value_se + 0.01 * abs(best))
     rlplug.export(result.run, "best.csv")
     assert len(Path("best.csv").read_text("utf-8").splitlines()) > 20
     if "KeyDoor" not in env:
@@ -128,14 +131,14 @@ class Theory(rlplug.Agent):
         return lambda x: -GAIN * (x - 100)
 
 
-@pytest.mark.slow
-def test_a_policy_that_beats_an_estimate_is_reported():
+def test_an_estimate_that_a_policy_beats_is_withdrawn():
     from rlplug.cli.wording import run_summary
 
     result = rlplug.train(Theory, write("tank.py", TANK), steps=1, plugins=[Modest()])
     assert result.beats_optimum
-    assert result.gap < 0
-    assert "beats the estimated optimum" in run_summary(result)
+    assert (result.optimum, result.gap) == (None, None)
+    assert result.value == pytest.approx(tank_value(P), abs=4 * result.value_se)
+    assert "withdrawn" in run_summary(result)
     assert not rlplug.train(Theory, "tank.py", steps=1).beats_optimum
 
 
