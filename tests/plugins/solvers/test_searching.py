@@ -1,13 +1,16 @@
 """When a search is made, what it may touch, and how long its answer is kept."""
 
+import os
+import random
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rlplug
+from rlplug.archive import load_tree
 from rlplug.scoring.optimum.search import Finder
-from support import SHOP, cli, cli_json, trained, write
+from support import SHOP, cli, cli_json, python, trained, write
 
 pytestmark = pytest.mark.usefixtures("searching")
 
@@ -101,7 +104,7 @@ def test_the_search_changes_no_fingerprint(agent):
 @pytest.mark.parametrize(
     ("code", "why"),
     [
-        ({"step": "time.sleep(0.002)"}, "a step takes"),
+        ({"init": "self.metadata = {'step_seconds': 0.001}"}, "a step takes"),
         ({"init": "self.device = threading.Lock()"}, "may drive a real device"),
     ],
 )
@@ -163,3 +166,94 @@ def test_a_state_outside_the_attributes_is_reached_through_coordinates():
     assert cli_json(f"solve {write('tank.py', source)}")["optimum"] == pytest.approx(
         -cost, rel=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("init", "change"),
+    [
+        ("self.name = 'map.txt'", lambda: write("map.txt", "2")),
+        ("self.name = 'missing.txt'", lambda: write("missing.txt", "2")),
+        ("self.name = 'none'", lambda: os.environ.update(CORRIDOR_PRIZE="2")),
+    ],
+    ids=["a file", "a new file", "a variable"],
+)
+@pytest.mark.sampled
+def test_the_answer_changes_with_what_no_short_probe_would_show(init, change, monkeypatch):
+    monkeypatch.setenv("CORRIDOR_PRIZE", "1")
+    write("map.txt", "1")
+    late = (
+        "import os; self.prize = self.cell == 3 and float("
+        "open(self.name).read() if os.path.exists(self.name) else os.environ['CORRIDOR_PRIZE'])"
+    )
+    assert rlplug.solve(corridor(init, late)).optimum == pytest.approx(BEST)
+    change()
+    assert rlplug.solve("corridor.py").optimum == pytest.approx(2 * BEST)
+
+
+def test_the_answer_changes_with_a_module_that_a_script_imports():
+    script = CORRIDOR.replace("# step", "self.prize = consts.prize()")
+    write("main.py", f"import consts, rlplug{script}print(rlplug.solve(Corridor).optimum)")
+    for prize in (1, 20):
+        write("consts.py", f"def prize(): return {prize}")
+        said = python("import runpy; runpy.run_path('main.py', run_name='__main__')")
+        assert float(said) == pytest.approx(prize * BEST)
+
+
+def test_the_answer_changes_with_an_option_that_is_named_as_a_secret():
+    write(
+        "corridor.py", CORRIDOR.replace("prize=1.0", "token='a'").replace("= prize", "= len(token)")
+    )
+    for token in ("abc", "abcdef"):
+        solved = rlplug.solve("corridor.py", env_settings={"token": token})
+        assert solved.optimum == pytest.approx(len(token) * BEST)
+
+
+def test_a_draw_that_is_imported_by_name_does_not_hide_the_answer(searches):
+    write("corridor.py", "from numpy.random import rand\nfrom random import random\n" + CORRIDOR)
+    for _ in range(2):
+        rlplug.solve("corridor.py")
+        np.random.rand(), random.random()
+    assert len(searches) == 1
+
+
+def test_a_key_that_an_error_quotes_is_stored_nowhere(tmp_path):
+    key, source = "sk-51Hq8Zr0aLmN", CORRIDOR.replace("prize=1.0", "prize=1.0, api_key=''")
+    fails = "if self.cell == 3 and action == 3: raise OSError(f'{self.key} is refused')"
+    write("corridor.py", source.replace("# init", "self.key = api_key").replace("# step", fails))
+    note = rlplug.solve("corridor.py", env_settings={"api_key": key}, seconds=2).optimum_note
+    assert "is refused" in note
+    assert key not in note
+    entries = [load_tree(path) for path in tmp_path.glob("cache/rlplug/optima/*/*.npz")]
+    assert entries
+    assert key not in repr(entries)
+
+
+def test_a_class_that_writes_is_searched_only_on_request(searches):
+    env = corridor(step="with open('port.log', 'a') as port: port.write('.')")
+    assert "writes to a file" in baseline(env).optimum_note
+    assert not searches
+
+
+def test_an_opt_out_holds_for_eval_and_for_pictures(searches):
+    result = baseline(corridor(), no_optimum=True)
+    assert cli_json(f"eval {result.run}")["optimum"] is None
+    cli(f"plot {result.run} --policy")
+    assert not searches
+    assert cli_json(f"eval {baseline('corridor.py').run} --no-optimum")["optimum"] is None
+
+
+def test_a_class_under_a_wrapper_that_keeps_records_is_solved():
+    wrap = "\ndef make(): return gymnasium.wrappers.RecordEpisodeStatistics(Corridor())"
+    write("corridor.py", CORRIDOR + wrap)
+    assert rlplug.solve("corridor.py:make").optimum == pytest.approx(BEST)
+
+
+def test_a_class_that_draws_through_scipy_is_solved():
+    init = (
+        "from scipy.stats import rv_discrete; self.law = rv_discrete(values=([0, 4], [0.75, 0.25]))"
+    )
+    env = corridor(
+        init, "self.prize = self.cell == 3 and self.law.rvs(random_state=self.np_random)"
+    )
+    solved = rlplug.solve(env)
+    assert solved.optimum == pytest.approx(BEST, abs=solved.optimum_error + 1e-9)
