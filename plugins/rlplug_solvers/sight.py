@@ -15,6 +15,8 @@ PERIODS = (2 * math.pi, 360.0, 1.0)
 CLOSE, ENOUGH = 1e-4, 0.03
 """Errors, as shares of a spread, at which a reading is right, and at which it is worth a trial."""
 SAMPLES, MOST_NEIGHBOURED = 6000, 12
+PRODUCTS_A_NUMBER = 20
+"""A least-squares fit does that many in the time that a sweep takes for one number."""
 
 
 @dataclass(frozen=True)
@@ -155,12 +157,18 @@ def sight_of(problem: Problem, visits: Visits) -> Sight:
     starts = problem.starts[:: len(problem.start_states) // 200 + 1]
     seen = np.concatenate([some.seen, starts.seen])
     states = np.concatenate([some.states, starts.states[:, problem.columns]])
-    fits = [best_reading(seen, column) for column in states.T]
-    if missed := [
-        name for name, (_, error) in zip(problem.labels, fits, strict=True) if error > ENOUGH
-    ]:
+    problem.sim.work.doing = f"reading {states.shape[1]:,} numbers of state from its observation"
+    problem.sim.work.sweep(states.size * seen.shape[1] ** 2 / PRODUCTS_A_NUMBER)
+    readings, missed = [], []
+    for name, column in zip(problem.labels, states.T, strict=True):
+        reading, error = best_reading(seen, column)
+        readings.append(reading)
+        missed += [name] * (error > ENOUGH)
+        if len(missed) > 4:  # The message names no more.
+            break
+    if missed:
         raise hidden(missed)
-    return Sight(tuple(reading for reading, _ in fits), problem.sim.layout.whole[problem.columns])
+    return Sight(tuple(readings), problem.sim.layout.whole[problem.columns])
 
 
 def clock_reading(
