@@ -114,7 +114,7 @@ def _parts(value: Any, whole: bool) -> Any:
         return [*value.pairs.columns, value.start]
     if isinstance(value, type | ModuleType | gymnasium.Space | gymnasium.envs.registration.EnvSpec):
         return ()
-    if hasattr(value, "to_numpy"):
+    if hasattr(type(value), "to_numpy"):
         return [value.to_numpy()]
     if not (whole or _is_plain(value)):
         return ()
@@ -122,7 +122,7 @@ def _parts(value: Any, whole: bool) -> Any:
         return [value.bit_generator.state]
     if isinstance(value, np.random.RandomState | Random):
         return [value.__getstate__()]
-    if hasattr(value, "detach") and hasattr(value, "numpy"):
+    if hasattr(type(value), "detach") and hasattr(value, "numpy"):
         return [value.detach().cpu().numpy()]
     return [getattr(value, "__dict__", {})]
 
