@@ -95,7 +95,7 @@ class Attributes:
 
         def put(value: Any) -> None:
             holder: Any = reduce(_part, path[:-1], self.layers)
-            if isinstance(holder, dict | list):
+            if isinstance(holder, dict | list | np.ndarray):
                 holder[path[-1]] = value
             else:
                 object.__setattr__(holder, path[-1], value)
@@ -124,4 +124,4 @@ def _entries(value: Any) -> dict[Any, Any]:
 
 
 def _part(holder: Any, key: Any) -> Any:
-    return holder[key] if isinstance(holder, dict | list) else getattr(holder, key)
+    return holder[key] if isinstance(holder, dict | list | np.ndarray) else getattr(holder, key)

@@ -132,6 +132,8 @@ class SingleEnv(gymnasium.Env[Any, Any]):
                 self._mask = self._form.masks.read(self.env, self._raw, self.info)
             except ValueError as error:
                 raise self._fault(f"gave a mask that does not fit: {error}") from None
+            except Exception as error:
+                raise self._fault(f"raised {describe(error)} for its mask") from error
         return self._mask
 
     def render(self) -> Any:

@@ -3,12 +3,17 @@
 import copy
 import datetime
 import math
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from rlplug.core.attributes import Attributes, Path
 from rlplug.core.capabilities import Env
+from rlplug.simulation.probes.flow import clocks_reach_outcomes
 
+MOST_IN_ARRAY = 32
 KEPT_ENTRIES = 3
 """A log that is held back keeps that many more than it began with, for a step that looks back."""
 
@@ -26,8 +31,20 @@ class Clocks:
         return bool(self._paces)
 
     def note_start(self) -> None:
-        values = dict(self._held.leaves()) if self._paces is None else self.reading()
+        values = dict(self._numbers()) if self._paces is None else self.reading()
         self._last = {p: size for p, value in values.items() if (size := _size(value)) is not None}
+
+    def _numbers(self) -> Iterator[tuple[Path, Any]]:
+        for path, value in self._held.leaves():
+            if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MOST_IN_ARRAY:
+                yield from (((*path, place), part) for place, part in enumerate(value))
+            else:
+                yield path, value
+
+    def reach_outcomes(self, env: Env) -> bool:
+        """Whether its code may let them change more than the truncation."""
+        logs = [path for path in self._paces or () if isinstance(self._held.getter(path)(), list)]
+        return clocks_reach_outcomes(env, (self._paces or {}).keys() - logs, logs)
 
     def note_step(self) -> None:
         known, self._paces = self._paces, {}

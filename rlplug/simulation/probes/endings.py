@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from rlplug.core.capabilities import Env
 from rlplug.core.state import seeded_globals
 from rlplug.core.summaries import summary
@@ -50,11 +52,13 @@ def natural_length(form: Form, env: Env) -> int | None:
 
 def with_truncation(objective: Objective, form: Form, env: Env) -> Objective:
     """The objective, once it is known whether the class runs on unchanged past its truncation."""
-    with seeded_globals(0), ExitStack() as instances:
+    with seeded_globals(0), np.errstate(all="ignore"), ExitStack() as instances:
         trial = _Trial(replace(form, horizon=2**62), env, objective, instances)
         if objective.gamma < 1 and trial.runs_on():
             return replace(objective, runs_on=True)
         step = trial.fixed_step()
+    if step and objective.gamma == 1 and not objective.capped:
+        step = min(step, objective.time_limit)
     return replace(
         objective, runs_on=False, horizon=min(filter(None, [step, objective.horizon]), default=None)
     )
@@ -65,24 +69,36 @@ class _Trial:
 
     def __init__(self, form: Form, env: Env, objective: Objective, instances: ExitStack) -> None:
         self._form, self._env, self._instances = form, env, instances
-        self._wanted = objective.steps if objective.gamma < 1 else objective.time_limit
+        self._wanted = (
+            objective.steps if objective.gamma < 1 else max(objective.time_limit, TRIAL_STEPS)
+        )
         self._steps = form.habits.affordable(CLOCK_SECONDS, LEAST_STEPS, self._wanted)
         self._clocks = self._find_clocks()
         if not self._clocks:
             self._steps = form.habits.affordable(SECONDS, 8, self._wanted)
 
     def runs_on(self) -> bool:
-        try:
-            aged = list(self._play(1))
-            if not any(truncated for _, truncated in aged):
-                return self._steps >= self._wanted
-            young = list(self._play(1, held=True))
-        except RunError:
+        aged, failed = self._outcomes(False)
+        if not any(truncated for _, truncated in aged):
+            return not failed and self._steps >= self._wanted
+        if self._clocks.reach_outcomes(self._env):
             return False
+        young, _ = self._outcomes(True)
         if [outcome for outcome, _ in aged] != [outcome for outcome, _ in young]:
             return False
+        # Random play may wreck a plant at any age. That says nothing of the truncation.
+        if failed:
+            return not any(truncated for _, truncated in young)
         # A truncation that outlives the clocks, and is always at one step, has a hidden one.
         return not (any(truncated for _, truncated in young) and self.fixed_step())
+
+    def _outcomes(self, held: bool) -> tuple[list[tuple[float, bool]], bool]:
+        """With whether a step has failed."""
+        outcomes: list[tuple[float, bool]] = []
+        with suppress(RunError):
+            outcomes.extend(self._play(1, held))
+            return outcomes, False
+        return outcomes, True
 
     def fixed_step(self) -> int | None:
         """That of its truncation, if all trials have it at the same."""
@@ -123,7 +139,8 @@ class _Trial:
         single.reset()
         clocks, steps = self._clocks.of(single.env), random_play(single, seed, past_limits=True)
         for step in islice(steps, self._steps):
-            outcome: Any = (step.observation, step.reward, step.terminated, single.action_masks())
+            masks = None if step.terminated else single.action_masks()
+            outcome: Any = (step.observation, step.reward, step.terminated, masks)
             yield summary(outcome, whole=True), single.gave_up and not step.terminated
             if step.terminated:
                 reading = clocks.reading()
