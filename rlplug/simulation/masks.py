@@ -10,6 +10,7 @@ from typing import Any, Literal, cast
 import numpy as np
 from gymnasium import spaces
 
+from rlplug.core.attributes import layers_of
 from rlplug.core.capabilities import Env
 from rlplug.core.codec import Codec
 from rlplug.core.spaces import categories
@@ -47,6 +48,7 @@ Place = tuple[Literal["info", "observation", "attribute"], str]
 USUAL_PLACES: tuple[Place, ...] = (("info", "action_mask"), ("attribute", "action_masks"))
 """Gymnasium's and sb3-contrib's."""
 _NAME = re.compile(r"_?(get_)?((valid|legal)_)?actions?_masks?|(valid|legal)_mask")
+_LIST = re.compile(r"_?(get_)?(valid|legal|available)_actions")
 
 
 def stated_mask(
@@ -56,11 +58,25 @@ def stated_mask(
     for kind, name in places:
         if kind != "attribute":
             holder = info if kind == "info" else observation
-            if isinstance(holder, Mapping) and name in holder:
-                return holder[name]
+            if not (isinstance(holder, Mapping) and name in holder):
+                continue
+            stated = holder[name]
         elif env.has_wrapper_attr(name):
-            return stated() if callable(stated := env.get_wrapper_attr(name)) else stated
+            stated = stated() if callable(stated := env.get_wrapper_attr(name)) else stated
+        else:
+            continue
+        return _from_list(stated, env.action_space) if _LIST.fullmatch(name) else stated
     return None
+
+
+def _from_list(actions: Any, space: Any) -> Any:
+    """The legal actions themselves, unless the entries repeat or are truth values."""
+    listed = np.array(list(actions))
+    if listed.dtype == bool or len(set(listed.tolist())) < len(listed):
+        return listed
+    if not all(int(action) == action and int(action) in space for action in listed):
+        raise ValueError(f"it lists {listed.tolist()}, which are not all in {space}")
+    return np.isin(np.arange(space.start, space.start + space.n), listed)
 
 
 def places_of_masks(env: Env, observation: Any, info: Any, count: int) -> tuple[Place, ...]:
@@ -75,8 +91,9 @@ def places_of_masks(env: Env, observation: Any, info: Any, count: int) -> tuple[
     ]
 
     def fits(place: Place) -> bool:
-        # Tianshou calls it just that.
-        if not (_NAME.fullmatch(str(place[1])) or place == ("observation", "mask")):
+        kind, name = place[0], str(place[1])
+        plain = name == "mask" and kind != "attribute"  # Tianshou calls it just that.
+        if not (_NAME.fullmatch(name) or _LIST.fullmatch(name) or plain):
             return False
         try:
             stated = stated_mask(env, observation, info, [place])
@@ -86,7 +103,9 @@ def places_of_masks(env: Env, observation: Any, info: Any, count: int) -> tuple[
             return False
 
     if stated_mask(env, observation, info) is not None:
-        return USUAL_PLACES
+        # A wrapper that states masks may have changed the actions of those in `info`.
+        outer = any(hasattr(type(layer), "action_masks") for layer in layers_of(env))
+        return USUAL_PLACES[::-1] if outer else USUAL_PLACES
     return tuple(islice(filter(fits, named), 1))
 
 
