@@ -166,7 +166,7 @@ def _notes(result: Mapping[str, Any]) -> Iterator[str]:
             " the last"
         )
     if result["ran_away"]:
-        yield "the plant ran away under this policy: its costs or its state grew without bound"
+        yield "the plant ran away under this policy: its costs or its state kept growing"
     if result["illegal"]:
         yield "this policy takes actions that the masks forbid, so it has no gap, and ranks last"
     if result["optimum_note"]:

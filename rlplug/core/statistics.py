@@ -24,8 +24,8 @@ def growth_rate(rewards: Floats) -> float:
     if (half := len(rewards) // 2) < 8:
         return 0.0
     reach = np.maximum.accumulate(np.abs(rewards - rewards[0]))
-    early, middle, late = reach[[half // 2, half, -1]].tolist()
-    explodes = 0 < 30 * early < middle and 1000 * middle < late
+    early, middle, later, late = reach[[half // 2, half, 3 * half // 2, -1]].tolist()
+    explodes = 0 < 30 * early < middle and 1000 * middle < late and 10 * later < late
     return math.log(late / middle) / half if explodes else 0.0
 
 

@@ -25,6 +25,8 @@ from rlplug.simulation.task import Task
 WATCHED, WATCHED_STEPS = 64, 20_000
 """The rewards of that many episodes of a group, and steps of each, are kept to see them explode."""
 
+LONGER = 4
+"""Episodes whose value has not settled get that many times the steps, at most twice."""
 Regret = Callable[[Batch, Turn], Floats]
 """V*(s) − Q*(s, a) of the step that the batch has just taken."""
 
@@ -178,7 +180,7 @@ class _Group:
         self.columns = np.zeros((len(fields(Episodes)), batch.size))
         self.episodes = Episodes(*self.columns)
         self._codec, self._weight = Codec.of(rollouts.task.action_space), 1.0
-        self._quarters = np.zeros((4, batch.size))
+        self._quarters, self._tolerance = np.zeros((4, batch.size)), 0.0
         self._rewards = np.zeros((min(steps, WATCHED_STEPS), min(batch.size, WATCHED)))
 
     def play(self, act: Act) -> None:
@@ -187,18 +189,13 @@ class _Group:
         last = None
         if self._prediction:
             self._prediction.begin(batch.size)
-        most = 4 * self._steps
+        most = self._steps if self._rollouts.pace.tight else LONGER**2 * self._steps
         try:
             for last in play(batch, act, most, objective if self._rollouts.beyond else None):
                 self._note(last)
                 going = last.rows[~last.over]
-                if last.number + 1 == self._steps:
-                    if self._steps == most or not (growing := self._growing()[going]).any():
-                        break
-                    played.exploded[going] = growing & (played.late_sum[going] < 0)
-                    # Costs that grow as a power of the time are outrun by the discount, if late.
-                    self._steps, self._quarters[0] = most, self._quarters.sum(axis=0)
-                    self._quarters[1:] = 0
+                if last.number + 1 == self._steps and not self._goes_on(going, most):
+                    break
         except RunError as error:
             overflowed = last is not None and self._overflowed(last)
             # An environment need not work past its time limit. Its value is then unknown.
@@ -206,7 +203,11 @@ class _Group:
                 raise
             if not (overflowed or played.cut[going].all()):
                 raise _FailedBeyond from error
-            played.failed[going], played.diverged[going] = 1, -float(overflowed)
+            played.failed[going], played.exploded[going] = 1, overflowed
+            if last and overflowed:
+                played.diverged[last.rows] = -1.0 * (last.rewards < -AS_GOOD_AS_INFINITE)
+                for row in going[going < WATCHED].tolist():
+                    played.diverged[row] = played.diverged[row] or -self._explodes(row)
         else:
             self._leave(going)
         played.cut[going] = 1
@@ -255,12 +256,29 @@ class _Group:
             played.failed[going] = self._steps < self._objective.steps
         else:
             played.rest[going] = self._quarters[3, going]
-            played.diverged[going] = (self._growing() * np.sign(played.late_sum))[going]
+            played.diverged[going] = (diverges(self._quarters) * np.sign(played.late_sum))[going]
+            if self._unsettled(going) and not played.diverged.any():
+                played.failed[going] = played.unplayed[going] = 1
 
-    def _growing(self) -> Bools:
-        """Whether the discounted rewards grow where they should have died away."""
-        due = self._steps != self._objective.horizon and self._weight <= 10 * NEGLIGIBLE
-        return diverges(self._quarters) & due
+    def _goes_on(self, going: Ints, most: int) -> bool:
+        """Growing rewards outlast the discount's usual reach, though their sum may have a limit."""
+        if self._steps == self._objective.horizon or self._weight > 10 * NEGLIGIBLE:
+            return False
+        played, growing = self.episodes, diverges(self._quarters)[going]
+        played.exploded[going] += growing & (played.late_sum[going] < 0)
+        again, self._tolerance = bool(self._tolerance), self._tolerance or 20 * self._weight
+        if self._steps == most or (again and growing.any()):
+            return False
+        if goes_on := bool(growing.any()) or self._unsettled(going):
+            self._steps, self._quarters[0] = LONGER * self._steps, self._quarters.sum(axis=0)
+            self._quarters[1:] = 0
+        return goes_on
+
+    def _unsettled(self, going: Ints) -> bool:
+        """Whether the last quarter still counts, and so does the rest if it falls alike."""
+        *_, third, last = self._quarters[:, going].sum(axis=1)
+        slight = self._tolerance * self._quarters.sum()
+        return bool(0 < slight < last and last * last > slight * (third - last))
 
     def _explodes(self, row: int) -> bool:
         rewards = self._rewards[: int(self.episodes.played[row]), row]

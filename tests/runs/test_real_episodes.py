@@ -46,10 +46,21 @@ def test_a_plant_that_runs_away_is_reported_as_that(growth):
     assert "ran away" in run_summary(result)
 
 
-def test_growth_that_the_discount_outweighs_has_a_value():
-    result = idle(Plant, env_settings={"growth": 1.001})
-    assert result.value == pytest.approx(-1 / (1 - 0.99 * 1.001**2), rel=1e-3)
+@pytest.mark.parametrize("growth", [1.001, 1.004])
+def test_growth_that_the_discount_outweighs_has_a_value(growth):
+    result = idle(Plant, env_settings={"growth": growth})
+    assert result.value == pytest.approx(-1 / (1 - 0.99 * growth**2), rel=2e-3)
     assert not result.ran_away
+
+
+def test_a_capped_cost_has_a_value_though_the_state_overflows():
+    class Capped(Plant):
+        def step(self, action):
+            observation, reward, *rest = super().step(action)
+            return observation, max(reward, -1.0), *rest
+
+    result = idle(Capped, env_settings={"growth": 2.5})
+    assert (result.ran_away, result.value) == (True, pytest.approx(-100, rel=1e-3))
 
 
 def test_costs_that_grow_late_as_a_power_of_the_time_are_summed_to_their_end():
@@ -171,6 +182,7 @@ def fenced(place, name):
     members = {
         "method": {name: lambda self: self.mask},
         "attribute": {name: Fenced.mask},
+        "list": {name: lambda self: [1, 0]},
         "info": {"show": lambda self: (0, {name: self.mask})},
         "observation": {
             "observation_space": gymnasium.spaces.Dict({name: Box(0, 1, (3,), np.int8)}),
@@ -186,7 +198,9 @@ def fenced(place, name):
     [
         ("method", "action_masks"),
         ("attribute", "action_mask"),
+        ("list", "legal_actions"),
         ("info", "action_mask"),
+        ("info", "mask"),
         ("observation", "action_mask"),
     ],
 )
@@ -201,3 +215,15 @@ def test_a_policy_that_breaks_a_mask_says_so_and_has_no_gap():
     result = rlplug.train(lambda observation: 2, fenced("method", "action_masks"))
     assert (result.illegal, result.optimum, result.gap) == (True, 1, None)
     assert "masks forbid" in run_summary(result)
+
+
+def test_the_mask_of_a_wrapper_overrules_that_of_the_class_within():
+    class Reversed(gymnasium.ActionWrapper):
+        def action(self, action):
+            return 2 - action
+
+        def action_masks(self):
+            return Fenced.mask[::-1]
+
+    env = Reversed(fenced("info", "action_mask")())
+    assert rlplug.train(lambda observation, mask: int(mask.argmax()), env).value == 1
