@@ -26,15 +26,15 @@ class OldGym(gymnasium.Wrapper[Any, Any, Any, Any]):
         modes = stated.get("render_modes", stated.get("render.modes", []))
         self.metadata = stated | {"render_modes": modes}
         for name, value in {"np_random": np.random.default_rng(0), "render_mode": None}.items():
-            if getattr(env, name, None) is None:
-                setattr(env, name, value)
+            if getattr(self.unwrapped, name, None) is None:
+                setattr(self.unwrapped, name, value)
         with suppress(AttributeError):  # Spaces that it samples from are then found and seeded.
             env.observation_space, env.action_space = self.observation_space, self.action_space
         self._takes_seed, self._seen = takes_seed(env), None
 
     @property
     def unwrapped(self) -> Any:
-        return self.env.unwrapped if isinstance(self.env, gymnasium.Env) else self.env
+        return getattr(self.env, "unwrapped", self.env)
 
     @property
     def spec(self) -> None:  # type: ignore[override]
@@ -79,7 +79,8 @@ class OldGym(gymnasium.Wrapper[Any, Any, Any, Any]):
 def takes_seed(env: Any) -> bool:
     parameters = parameters_of(env.reset)
     anything = any(one.kind is inspect.Parameter.VAR_KEYWORD for one in parameters.values())
-    return "seed" in parameters or anything
+    wraps = getattr(env, "unwrapped", env) is not env and hasattr(env, "env")
+    return "seed" in parameters or (anything and (not wraps or takes_seed(env.env)))
 
 
 def has_info(outcome: Any, space: Any) -> bool:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from rlplug.registry.gym_wrappers import BY_MODULE
+
 
 class OldGenerator(np.random.Generator):
     """Gym's `np_random` was a RandomState, and later a Generator. Classes call both's methods."""
@@ -62,6 +64,7 @@ class _StandIn:
         vars(module).update(
             __getattr__=forward, __all__=public, __file__=real.__file__, stands_in=True
         )
+        vars(module).update(BY_MODULE.get(module.__name__, {}))
         if module.__name__ == "gym.utils.seeding":
             vars(module).update(np_random=np_random)
 

@@ -85,3 +85,27 @@ def test_a_class_without_spaces_is_told_to_state_them():
     write("coin.py", coin().read_text().replace("self.observation_space, self.action_space", "_"))
     done = cli("train auto coin.py")
     assert (done.exit_code, "observation_space" in done.stderr) == (2, True)
+
+
+WRAPPERS = """
+class Halved(gym.RewardWrapper):
+    def reward(self, reward):
+        return reward / 2
+
+class Flipped(gym.ObservationWrapper):
+    def observation(self, coin):
+        return 1 - coin
+
+gym.register("OldCoin-v0", Coin, max_episode_steps=3)
+halved, flipped = lambda: Halved(Coin()), lambda: Flipped(Coin())
+limited, made = lambda: gym.wrappers.TimeLimit(Coin(), 2), lambda: gym.make("OldCoin-v0")
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+@pytest.mark.parametrize(
+    ("name", "total"), [("halved", 2), ("flipped", 0), ("limited", 2), ("made", 3)]
+)
+def test_the_wrappers_of_the_old_gym_work(name, total):
+    write("coin.py", coin().read_text() + WRAPPERS)
+    assert rlplug.train(lambda coin: coin, f"coin.py:{name}", gamma=1).value == total
