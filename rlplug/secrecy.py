@@ -10,11 +10,15 @@ _SURELY = re.compile(
     r"(^|_)(password|passwd|passphrase|pwd|credentials?|authorization)s?$|\w_(pass|secret)$"
     r"|(^|_)(api|access|auth|bearer|client|licen[cs]e|private|secret|session)_?(key|token)$"
 )
-_LIKELY, _PERHAPS = re.compile(r"^(secret|token)$"), re.compile(r"(^|_)(key|token|auth|secret)$")
+_LIKELY, _PERHAPS = (
+    re.compile(r"^(auth|secret|token)$"),
+    re.compile(r"(^|_)(key|token|auth|secret)$"),
+)
 _LOOKS_RANDOM = re.compile(r"(?=.*(\d|[a-z].*[A-Z]|[A-Z].*[a-z].*[A-Z]))\S{12,}|\S{24,}")
 _IN_TEXT = re.compile(
     r"://[^/\s:@]*:([^/\s@]+)@|://([^/\s:@]{12,})@|[?&]\w*(?:key|token)=([^&\s]+)"
-    r"|(?:password|passwd|pwd|secret|api_?key)\s*=\s*([^&;\s]+)",
+    r"|(?:password|passwd|pwd|secret|api_?key)\s*=\s*([^&;\s]+)"
+    r"""|(?:password|passwd|pwd|secret|api_?key|token)["']\s*:\s*["']([^"']+)""",
     re.IGNORECASE,
 )
 _SHORTEST = 4

@@ -116,3 +116,11 @@ def test_an_object_that_answers_to_any_name_may_lie_in_the_module():
         "class Any:\n    __slots__ = ()\n    def __getattr__(self, name): return self\nANY = Any()"
     )
     assert trained("constant", write("till.py", TILL + proxy), settings={"action": 1})[0].value == 1
+
+
+@pytest.mark.parametrize(
+    "option", [{"auth": ("bob", "hunter2x")}, {"config": '{"password": "hunter2x"}'}]
+)
+def test_a_login_is_not_stored(option):
+    result = rlplug.train("random", lambda auth=None, config=None: Wage(), env_settings=option)
+    assert "hunter2x" not in Path(result.run, "run.json").read_text()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 
 from rlplug.core.libraries import is_installed
@@ -18,8 +19,13 @@ _NOT_DATA = ("/proc/", "/sys/", "/dev/")
 _noting: list["Reads"] = []
 
 
+class Writes(BaseException):
+    """The class was about to open a file for writing. No handler in its step should hide that."""
+
+
 class Reads:
-    def __init__(self) -> None:
+    def __init__(self, may_write: bool) -> None:
+        self._may_write = may_write
         self.files: dict[str, str] = {}
         self.variables: set[str] = set()
         self._written: set[str] = set()
@@ -31,6 +37,9 @@ class Reads:
         if "importlib" in caller or name.startswith(_NOT_DATA) or "__pycache__" in name:
             return
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            stack = (frame.f_code.co_name for frame, _ in walk_stack(sys._getframe()))
+            if not self._may_write and {"step", "reset"}.intersection(stack):
+                raise Writes
             self._written.add(name)
         elif name not in self.files and not (event != "open" and is_installed(name)):
             self.files[name] = ""  # Reading it comes here again.
@@ -49,8 +58,8 @@ class Reads:
 
 
 @contextmanager
-def noted_reads() -> Iterator[Reads]:
-    reads, usual = Reads(), type(os.environ)
+def noted_reads(may_write: bool) -> Iterator[Reads]:
+    reads, usual = Reads(may_write), type(os.environ)
 
     def look_up(environment: Any, name: str) -> str:
         if sys._getframe(1).f_code.co_name not in ("copy", "__iter__"):  # These read all.

@@ -21,7 +21,7 @@ from rlplug.scoring.contradiction import Contradicted
 from rlplug.scoring.optimum.cache import Cache
 from rlplug.scoring.optimum.displays import displays
 from rlplug.scoring.optimum.inquiry import Question, inquiry_for
-from rlplug.scoring.optimum.reads import noted_reads, settings_of
+from rlplug.scoring.optimum.reads import Writes, noted_reads, settings_of
 from rlplug.scoring.optimum.trial import try_out
 from rlplug.secrecy import notice, scrubbed
 from rlplug.simulation.form import StepCounter
@@ -32,6 +32,10 @@ from rlplug.simulation.randomness.generators import held_in_common
 SECONDS, COARSE_SECONDS = 22.0, 600.0
 PATIENCE, GRACE_SECONDS = 20, 60.0
 """A search is aborted once it has taken that many times its work, and those seconds more."""
+_STOPPED = (
+    "the search was stopped, since the class was about to write to a file. `rlplug solve` goes on"
+    " in spite of that"
+)
 SETTING = "RLPLUG_OPTIMUM_SECONDS"
 
 
@@ -204,7 +208,7 @@ class Finder:
         shown = displays[-1](name, question.seconds) if displays else nullcontext(None)
         try:
             with shown as show:
-                worker.send(_search_parcel, parcel)
+                worker.send(_search_parcel, parcel, question.effort != "usual")
                 patience = (
                     PATIENCE * (question.seconds + 100 * self._task.step_seconds) + GRACE_SECONDS
                 )
@@ -235,17 +239,17 @@ def _serves(entry: State, question: Question) -> bool:
     return bool(tried_all and entry["seconds"] >= question.seconds)
 
 
-def _search_parcel(_: Any, parcel: bytes) -> State:
-    return _search(lambda: unpack(parcel))
+def _search_parcel(_: Any, parcel: bytes, may_write: bool) -> State:
+    return _search(lambda: unpack(parcel), may_write)
 
 
-def _search(given: Callable[[], tuple[Solver, Inquiry]]) -> State:
+def _search(given: Callable[[], tuple[Solver, Inquiry]], may_write: bool = True) -> State:
     # What a class prints at each step would be printed a million times.
     with (
         Path(os.devnull).open("w", encoding="utf-8") as nowhere,
         redirect_stdout(nowhere),
         redirect_stderr(nowhere),
-        noted_reads() as reads,
+        noted_reads(may_write) as reads,
     ):
         solver, inquiry = given()
         try:
@@ -253,6 +257,8 @@ def _search(given: Callable[[], tuple[Solver, Inquiry]]) -> State:
                 entry: State = {"found": solver.search(inquiry)}
         except NoOptimum as error:
             entry = {"found": None, "why": str(error)}
+        except Writes:
+            entry = {"found": None, "why": _STOPPED}
         except MemoryError:
             raise RunError("there was not enough memory") from None
         except (Exception, SystemExit) as error:

@@ -234,6 +234,12 @@ def test_a_class_that_writes_is_searched_only_on_request(searches):
     assert not searches
 
 
+def test_a_search_that_was_not_asked_for_stops_before_a_rare_write():
+    rare = "if self.np_random.random() < 1e-4: open('log', 'w').close()"
+    assert "about to write" in baseline(corridor(step=rare)).optimum_note
+    assert not Path("log").exists()
+
+
 def test_an_opt_out_holds_for_eval_and_for_pictures(searches):
     result = baseline(corridor(), no_optimum=True)
     assert cli_json(f"eval {result.run}")["optimum"] is None
