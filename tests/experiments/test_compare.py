@@ -27,6 +27,7 @@ def test_results_are_those_of_single_runs_whatever_the_jobs(other):
         + SHOP.replace("3.0 * sold", "(CALLS.append(0) or 3 + len(CALLS) % 2) * sold"),
     )
     line = f"compare sarsa {other} --env shop.py --seeds 2 --steps 500 --episodes 3"
+    line += " --gamma 0.5"
     one, two = (
         json.loads(shell(f"{line} --jobs {jobs} --out out{jobs} --json").stdout) for jobs in (1, 2)
     )
@@ -34,7 +35,7 @@ def test_results_are_those_of_single_runs_whatever_the_jobs(other):
     assert (
         fingerprints(one)[0][1]
         == json.loads(
-            launch("train sarsa shop.py --steps 500 --seed 1 --episodes 3 --json").communicate()[0]
+            shell("train sarsa shop.py --steps 500 --seed 1 --episodes 3 --gamma 0.5 --json").stdout
         )["fingerprint"]
     )
     assert one["results"][0]["metric"] == "value"

@@ -82,8 +82,8 @@ REFUSED = {
     ("maskable-ppo", "log_std_init"): -2,
     ("maskable-ppo", "spread"): 0.9,
 }
-OWN_TEST = {"policy", "keep_best", "deterministic", "threads", "device", "masks"}
-"""They act on more than the fingerprint. See too test_machines, test_keeping and test_masks."""
+OWN_TEST = {"policy", "keep_best", "deterministic", "threads", "device", "masks", "reach"}
+"""They act on more than the fingerprint. See too test_machines, _keeping, _masks and _spaces."""
 CHANGES = [
     (agent, option)
     for agent in AGENTS
@@ -244,6 +244,7 @@ def test_an_algorithm_that_hands_on_its_arguments_gets_them():
     [
         ("ppo", Switch, {"log_std_init": -2}),
         ("ppo", Switch, {"masks": False}),
+        ("ppo", Drift, {"reach": 3}),
         ("dqn", "gridworld", {"squares": True}),
         ("ars", Drift, {"activation": "relu"}),
         ("ppo", Drift, {"activation": "relu", "net_arch": []}),

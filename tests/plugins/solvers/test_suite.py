@@ -14,7 +14,7 @@ from support import ROOT, mostly_slow, slow, write
 pytestmark = pytest.mark.usefixtures("searching")
 NOISY = {
     "finite.py:Gambler": "exploring",
-    "linear.py:Reactor": "linear",
+    "linear.py:Reactor": "Riccati",
     "nonlinear.py:Thermostat": "grid",
 }
 """One for each method that claims an optimum, with a word of its description."""
@@ -25,8 +25,6 @@ REFUSED = {
     "HiddenVelocity": "does not tell the value of v",
     "NoisySensor": "does not tell the value of level",
     "Wear": "does not tell the value of streak",
-    "LateSeason": "--horizon 500",
-    "LateTarget": "--horizon 500",
 }
 
 
@@ -69,9 +67,15 @@ def test_the_stated_error_covers_the_truth_nine_times_in_ten():
 
 @pytest.mark.parametrize("name", mostly_slow(REFUSED, set(REFUSED) - {"NoisySensor"}))
 @pytest.mark.sampled
-def test_hidden_state_and_hidden_time_are_refused_by_name(name):
+def test_hidden_state_is_refused_by_name(name):
     with pytest.raises(rlplug.NoOptimum, match=REFUSED[name]):
         rlplug.solve(place(f"deceptive.py:{name}"))
+
+
+def test_where_a_hidden_time_changes_the_rewards_the_steps_until_the_truncation_count():
+    solved = rlplug.solve(place("deceptive.py:LateSeason"))
+    best = (1 - 0.99**149 + 5 * (0.99**150 - 0.99**500)) / 0.01
+    assert (solved.horizon, solved.optimum) == (500, pytest.approx(best))
 
 
 @pytest.mark.parametrize(
