@@ -38,20 +38,18 @@ def noisy_sensor():
 
 
 def late_season():
-    values = np.array([0.99 * 500, 500])
-    for _ in range(150):
-        values = np.maximum([1, 0.2] + 0.99 * values, 0.99 * values[::-1])
-    return _exactly(values[0])
+    """The time changes the rewards, so the 500 steps until the truncation count."""
+    return _exactly((1 - 0.99**149 + 5 * (0.99**150 - 0.99**500)) / 0.01)
 
 
 def late_target():
-    """The state is (x, 1). Riccati steps go back from the regulator that holds after the move."""
+    """The state is (x, 1). Riccati steps go back from the truncation."""
     a, b, r = np.diag([0.8, 1]), np.array([[1.0], [0]]), np.eye(1)
-    p, _ = methods.riccati(a, b, np.outer([1.0, -3], [1, -3]), r, 0.99)
-    noise = 99 * 0.01 * p[0, 0]
-    for _ in range(150):
+    p, noise = np.zeros((2, 2)), 0.0
+    for step in reversed(range(500)):
+        miss = np.array([1.0, -3 * (step >= 150)])
         noise = 0.99 * (noise + 0.01 * p[0, 0])
-        p, _ = methods.backup(a, b, np.diag([1, 0]), r, p, 0.99)
+        p, _ = methods.backup(a, b, np.outer(miss, miss), r, p, 0.99)
     return _exactly(-p.sum() - noise)
 
 

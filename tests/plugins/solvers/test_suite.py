@@ -8,6 +8,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 import rlplug
+from suite import deceptive
 from suite.answers import DECEPTIVE, PROBLEMS, ferry, levitator, reservoir
 from support import ROOT, mostly_slow, slow, write
 
@@ -26,6 +27,7 @@ REFUSED = {
     "NoisySensor": "does not tell the value of level",
     "Wear": "does not tell the value of streak",
 }
+ONLY_ATTAINED = ["FarPrize5", "WeakThrusters"]
 
 
 def place(name):
@@ -72,17 +74,25 @@ def test_hidden_state_is_refused_by_name(name):
         rlplug.solve(place(f"deceptive.py:{name}"))
 
 
-def test_where_a_hidden_time_changes_the_rewards_the_steps_until_the_truncation_count():
-    solved = rlplug.solve(place("deceptive.py:LateSeason"))
-    best = (1 - 0.99**149 + 5 * (0.99**150 - 0.99**500)) / 0.01
-    assert (solved.horizon, solved.optimum) == (500, pytest.approx(best))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ONLY_ATTAINED)
+def test_what_is_only_attained_lies_between_doing_nothing_and_the_best(name):
+    solved, env = (
+        rlplug.solve(place(f"deceptive.py:{name}"), seconds=40),
+        place(f"deceptive.py:{name}"),
+    )
+    nothing = np.zeros(getattr(deceptive, name)().action_space.shape)
+    idle = rlplug.train(lambda _: nothing, env, no_optimum=True)
+    assert solved.optimum_kind == "attained"
+    assert solved.optimum > idle.value + solved.optimum_error
+    assert solved.optimum - solved.optimum_error <= DECEPTIVE[f"deceptive.py:{name}"]()[1]
 
 
 @pytest.mark.parametrize(
     "name",
     mostly_slow(
-        [name for name in DECEPTIVE if name.partition(":")[2] not in REFUSED],
-        ["deceptive.py:RareLoss"],
+        [name for name in DECEPTIVE if name.partition(":")[2] not in [*REFUSED, *ONLY_ATTAINED]],
+        ["deceptive.py:RareLoss", "deceptive.py:LateSeason"],
     ),
 )
 def test_a_deceptive_problem_yields_no_wrong_claim(name):
@@ -106,7 +116,7 @@ def test_classic_control_is_within_one_percent(name, best):
 def test_the_cart_pole_gets_only_what_a_planner_attains():
     solved = rlplug.solve("CartPole-v1")
     assert solved.optimum_kind == "attained"
-    assert 0.95 / (1 - 0.99) < solved.optimum <= 1 / (1 - 0.99) + 1e-9
+    assert covers(solved, 0.95 / (1 - 0.99), 1 / (1 - 0.99))
 
 
 def test_a_planner_attains_nearly_the_best_of_a_noisy_problem_that_no_other_method_takes():
