@@ -122,6 +122,8 @@ class Simulator:
                 if legal.size and not legal[int(actions[n, 0])]:
                     actions[n] = rng.choice(np.flatnonzero(legal))
                     action = self.actions.each(actions[n : n + 1])[0]
+                if not n % 64:  # A state that keeps growing makes each step dearer.
+                    self.work.expect(n * self.step_seconds)
                 self._sources.load(self.noise, chance.points[n], int(chance.seeds[n]))
                 outcomes.append(outcome := self._call(port, action, True))
                 if outcome[2] or not np.isfinite(outcome[1]):
