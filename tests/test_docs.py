@@ -73,7 +73,7 @@ def test_a_pages_commands_and_programs_run(page, monkeypatch):
     """Budgets are cut: what the full ones reach is tested elsewhere."""
     Path("examples").symlink_to(EXAMPLES)
     if page.stem in ("your-simulator", "optima"):
-        monkeypatch.delenv("RLPLUG_OPTIMUM_SECONDS")
+        monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "5")
     for language, text in blocks(page, "sh", "python"):
         if language == "python":
             runpy.run_path(str(write("program.py", text)))

@@ -135,7 +135,7 @@ def test_the_physicists_example_ends_with_its_figures(monkeypatch, capsys):
     assert len(own_lines(source)) <= 30
     small, count = re.subn(r"(?m)^(STEPS, SEEDS, ROPES =).*", r'\1 "2k", 1, [5.0]', source)
     assert count == 1
-    monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "120")
+    monkeypatch.setenv("RLPLUG_OPTIMUM_SECONDS", "5")
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr(rlplug, "train", partial(rlplug.train, episodes=3, eval_every=1000))
     monkeypatch.setattr(rlplug, "compare", partial(rlplug.compare, episodes=3))

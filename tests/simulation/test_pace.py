@@ -45,7 +45,7 @@ def test_a_clock_that_is_ten_times_slower_changes_no_result(module, name, second
         env = os.environ | {
             "PYTHONPATH": os.pathsep.join([str(Path(clock).absolute()), str(ROOT / "tests")]),
             "XDG_CACHE_HOME": str(Path(f"cache-{clock}").absolute()),
-            "RLPLUG_OPTIMUM_SECONDS": "",
+            "RLPLUG_OPTIMUM_SECONDS": "8",
         }
         done = shell(f"train auto stated.py:Stated {steps} --out run-{clock} --json", env=env)
         results.append(json.loads(done.stdout) | {"curve": rlplug.load(f"run-{clock}").curve})
