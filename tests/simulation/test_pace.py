@@ -33,7 +33,7 @@ class Stated({name}):
     [
         ("finite", "RiverSwim", 1e-5, "--steps 3k"),
         slow("linear", "Reactor", 1e-5, "--steps 2k"),
-        slow("nonlinear", "Thermostat", 1e-4, ""),
+        slow("nonlinear", "Thermostat", 1e-5, ""),
         slow("nonlinear", "DoubleWell", 1e-2, ""),
     ],
 )
