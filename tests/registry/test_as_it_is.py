@@ -72,10 +72,7 @@ def test_lanes_that_differ_are_refused():
 
 def test_lanes_that_were_edited_are_not_taken_for_their_factory():
     (lanes := SyncVectorEnv([Wage, Wage])).set_attr("pay", 3.0)
-    try:
-        assert trained("random", lanes)[0].value == 3
-    except rlplug.InputError as refusal:
-        assert "set_attr" in str(refusal)  # noqa: PT017
+    assert trained("random", lanes)[0].value == 3
 
 
 def test_a_wrapper_with_running_statistics_is_refused_with_the_way_out():
